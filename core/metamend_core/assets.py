@@ -1,0 +1,59 @@
+"""Anything that is catalogued, and how it is named."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from metamend_core.documents import Document
+
+BUILT_IN = "built-in"
+NAME_LIMIT = 500
+
+
+class Asset(Struct, frozen=True, kw_only=True):
+    """Our copy. The source holds the truth, and the built-in source's truth is this copy."""
+
+    id: int = 0
+    document: Document
+    source: str = BUILT_IN
+    ref: str | None = None
+    """What the source calls it: an id or a URN."""
+    hints: dict[str, Any] = {}
+    """What its source needs to know to vet a change or make a link without a call."""
+    gone: bool = False
+
+    @property
+    def name(self) -> str:
+        return str(self.document["name"])
+
+    @property
+    def kind(self) -> str:
+        return str(self.document.get("kind", "table"))
+
+
+class AssetName(Struct, frozen=True):
+    """Enough of an asset to list it."""
+
+    id: int
+    name: str
+    kind: str
+
+
+class Target(Struct, frozen=True):
+    """An asset, or one of its columns."""
+
+    asset: Asset
+    column: str | None = None
+
+    @property
+    def name(self) -> str:
+        return self.asset.name if self.column is None else f"{self.asset.name}.{self.column}"
+
+
+def name_key(name: str) -> str:
+    """The identity of a dotted name: its parts backwards, without letter case or quotes.
+
+    The key of an ending is a prefix of the key of the whole name, so an index finds it.
+    """
+    parts = name.casefold().replace('"', "").replace("\0", "").split(".")
+    return ".".join(reversed(parts)) + "."

@@ -1,0 +1,55 @@
+"""Who hears of a step. Most news is a card, posted or redrawn; little of it is a message of its own."""
+
+from collections.abc import Iterable, Iterator
+
+from metamend_core.events import Event, Happened
+from metamend_core.org import Org
+from metamend_core.people import TEAM
+from metamend_core.tasks import ChangeRequest, Place, Status, Task
+
+
+def places_for(task: Task, org: Org, actor: str) -> tuple[Place, ...]:
+    """Where the task should have a card. `actor` gets an answer where they acted, and so needs none."""
+    people: list[str] = []
+    places = [task.origin.thread] if task.origin.thread else []
+    if task.waiting and not task.bundled:
+        people += (who for who in task.route.assignees if not _prefers_digest(org, who))
+        places += (Place(channel=channel) for channel in task.route.channels)
+    elif task.status is Status.APPLYING and not task.bundled:
+        people += [task.proposer] if task.decided_by == task.proposer else []
+    elif not task.live and not task.bundled:
+        people += (who for who in (*task.proposers, task.origin.author) if who != actor)
+    if isinstance(task, ChangeRequest) and task.status is Status.APPLIED:
+        people += (who for who in new_owners(task) if who not in (task.decided_by, task.proposer))
+    places += (Place(person=who) for who in people if who and org.reachable(who))
+    return tuple(dict.fromkeys((*task.places, *places)))
+
+
+def new_owners(task: ChangeRequest) -> Iterator[str]:
+    for edit in task.change.edits:
+        if edit.field == "owners" and edit.member and edit.old is None and not edit.member.startswith(TEAM):
+            yield edit.member
+
+
+def alerted_by(event: Event, task: Task, had_cards: Iterable[Place], actor: str) -> list[str]:
+    """Those who would miss this event if their card merely changed."""
+    holders = [place.person for place in had_cards if place.person]
+    match event.what:
+        case Happened.COMMENTED:
+            people = [*task.proposers, *task.route.assignees, task.decided_by]
+        case Happened.REVISED | Happened.ESCALATED | Happened.REASSIGNED:
+            people = [who for who in task.route.assignees if who in holders]
+        case Happened.DECLINED if not task.live:
+            people = [*task.proposers, task.decided_by]
+        case Happened.CONFLICTED | Happened.FAILED if not task.bundled:
+            people = [task.decided_by]
+        case Happened.APPLIED | Happened.REJECTED | Happened.RESOLVED | Happened.DISMISSED:
+            people = [who for who in task.proposers if who in holders and who != task.decided_by]
+        case _:
+            people = []
+    return [who for who in dict.fromkeys(people) if who and who != actor]
+
+
+def _prefers_digest(org: Org, handle: str) -> bool:
+    person = org.person(handle)
+    return person is not None and person.preferences.digest_only

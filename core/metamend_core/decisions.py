@@ -1,0 +1,266 @@
+"""What people decide about a task. Each function is pure: it returns the next step, or refuses."""
+
+from collections.abc import Sequence
+from typing import Any, Generic, TypeVar
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from metamend_core import rights
+from metamend_core.changes import Change, Edit
+from metamend_core.documents import Path
+from metamend_core.events import Event, Happened
+from metamend_core.ownership import Facts, standing
+from metamend_core.people import Person
+from metamend_core.refusals import Outdated, Refusal, listed
+from metamend_core.routing import quorum_of, route
+from metamend_core.rules import REVIEWER
+from metamend_core.tasks import ChangeRequest, Delegation, OpenTask, Signature, Status, Task
+
+T = TypeVar("T", bound=Task, covariant=True)
+
+
+class Step(Struct, Generic[T], frozen=True):
+    """A task as it is after some events."""
+
+    task: T
+    events: tuple[Event, ...] = ()
+
+    def then(
+        self,
+        facts: Facts,
+        what: Happened,
+        *,
+        by: str = "",
+        authority: str = "",
+        shows: Change | None = None,
+        saying: str = "",
+        **changed: Any,
+    ) -> "Step[T]":
+        """Log one more event, and change the task's attributes with it."""
+        event = Event(
+            at=facts.now,
+            what=what,
+            asset_id=self.task.asset_id,
+            task_id=self.task.id,
+            actor=by,
+            authority=authority,
+            change=shows,
+            note=saying,
+        )
+        return Step(replace(self.task, updated_at=facts.now, **changed), (*self.events, event))
+
+
+def sign(step: Step[ChangeRequest], signatures: Sequence[Signature], facts: Facts) -> Step[ChangeRequest]:
+    """Add one person's signatures. With the last one needed, the change is on its way."""
+    task, signer = step.task, signatures[0]
+    signed = (*(s for s in task.signatures if s.person != signer.person), *signatures)
+    complete = not quorum_of(task, facts).awaited(signed)
+    return step.then(
+        facts,
+        Happened.APPROVED,
+        by=signer.person,
+        authority=listed(dict.fromkeys(signature.authority for signature in signatures)),
+        signatures=signed,
+        status=Status.APPLYING if complete else Status.OPEN,
+        decided_by=signer.person if complete else "",
+        own=task.own or signer.person == task.proposer,
+        change=task.found or task.change,
+        found=None,
+        note="",
+    )
+
+
+def approve(task: Task, actor: Person, revision: int, facts: Facts) -> Step[ChangeRequest]:
+    """On a conflict this overwrites the value that the card showed, and on a failure it tries again."""
+    task = _reviewable(task, facts)
+    signatures = _signatures(task, actor, facts)
+    _require_revision(task, revision)
+    signed_before = task.status is Status.OPEN and set(signatures) <= set(task.signatures)
+    if signed_before and (awaited := quorum_of(task, facts).awaited(task.signatures)):
+        raise Refusal(f"You have approved #{task.id} already. It still needs {listed(awaited)}.")
+    return sign(Step(task), signatures, facts)
+
+
+def edit_and_approve(
+    task: Task, actor: Person, revision: int, change: Change, facts: Facts
+) -> Step[ChangeRequest]:
+    task = _reviewable(task, facts)
+    signatures = _signatures(task, actor, facts)
+    _require_revision(task, revision)
+    altered = set(map(_wanted, change.edits)) ^ set(map(_wanted, task.change.edits))
+    values = {edit.path for edit in task.change.edits if edit.member is None}
+    if any(path not in values for path, _ in altered) or REVIEWER not in {s.seat for s in signatures}:
+        raise Refusal("An owner or steward can edit the proposed text or tier. For more, make a proposal.")
+    edited = Step(task).then(
+        facts,
+        Happened.EDITED,
+        by=actor.handle,
+        shows=change,
+        change=change,
+        proposed=task.proposed or task.change,
+        found=None,
+        signatures=(),
+        revision=task.revision + 1,
+    )
+    return sign(edited, signatures, facts)
+
+
+def revise(task: Task, actor: Person, change: Change, facts: Facts) -> Step[ChangeRequest]:
+    task = _reviewable(task, facts)
+    if actor.handle != task.proposer:
+        raise Refusal(f"Only {facts.org.name(task.proposer)} can revise #{task.id}. Make your own proposal.")
+    same_paths = {edit.path for edit in change.edits} <= {edit.path for edit in task.change.edits}
+    return Step(task).then(
+        facts,
+        Happened.REVISED,
+        by=actor.handle,
+        shows=change,
+        change=change,
+        status=Status.OPEN,
+        revision=task.revision + 1,
+        # What was delegated is the review of those paths, and of no others.
+        delegation=task.delegation if same_paths else None,
+        signatures=(),
+        own=False,
+        found=None,
+        proposed=None,
+        decided_by="",
+        note="",
+    )
+
+
+def reject(task: Task, actor: Person, reason: str, facts: Facts) -> Step[Task]:
+    require_waiting(task, facts)
+    if actor.handle == task.proposer:
+        return withdraw(task, actor, facts)
+    is_change = isinstance(task, ChangeRequest)
+    return Step(task).then(
+        facts,
+        Happened.REJECTED if is_change else Happened.DISMISSED,
+        by=actor.handle,
+        authority=require_say(task, actor, facts),
+        saying=reason,
+        status=Status.REJECTED if is_change else Status.DISMISSED,
+        decided_by=actor.handle,
+        note=reason,
+    )
+
+
+def withdraw(task: Task, actor: Person, facts: Facts) -> Step[Task]:
+    """Where others asked for the same, the task stays open for them."""
+    require_waiting(task, facts)
+    if actor.handle not in task.proposers:
+        raise Refusal(f"#{task.id} is not yours to withdraw. Reply under its card to say what you think.")
+    others = [handle for handle in task.proposers if handle != actor.handle]
+    if others or (isinstance(task, OpenTask) and task.campaign_id):
+        return Step(task).then(
+            facts,
+            Happened.WITHDRAWN,
+            by=actor.handle,
+            proposer=others[0] if others else "",
+            supporters=tuple(others[1:]),
+            withdrawn_by=(*task.withdrawn_by, actor.handle),
+        )
+    status = Status.WITHDRAWN if isinstance(task, ChangeRequest) else Status.DISMISSED
+    return Step(task).then(
+        facts, Happened.WITHDRAWN, by=actor.handle, status=status, decided_by=actor.handle, note=""
+    )
+
+
+def reassign(task: Task, actor: Person, to: Person, facts: Facts) -> Step[Task]:
+    require_waiting(task, facts)
+    if isinstance(task, ChangeRequest) and actor.handle in task.askers and not task.own:
+        raise Refusal("You proposed this, so you cannot choose who reviews it. You can withdraw it.")
+    capacity = require_say(task, actor, facts)
+    if not to.active:
+        raise Refusal(f"{to.name} is not a full member of this workspace. Pick someone who is.")
+    if to.handle in task.askers:
+        raise Refusal(f"{to.name} asked for this, so someone else has to decide it. Pick another person.")
+    lender = actor.handle
+    if not standing(facts.org, lender, facts.document):
+        lender = _lender(task, actor, facts)
+    step = Step(task).then(
+        facts,
+        Happened.REASSIGNED,
+        by=actor.handle,
+        authority=capacity,
+        saying=to.handle,
+        delegation=Delegation(to.handle, lender),
+        escalation=0,
+    )
+    if to.handle not in route(step.task, facts).assignees:
+        if facts.org.away(to.handle, facts.now):
+            raise Refusal(f"{to.name} is away until {to.preferences.away_until}. Pick another person.")
+        raise Refusal(f"#{task.id} cannot go to {to.name}: {_needs(task, facts)}")
+    return step
+
+
+def _lender(task: Task, actor: Person, facts: Facts) -> str:
+    """Someone who holds a task in another's place passes on that person's right."""
+    if task.delegation and task.delegation.to == actor.handle:
+        return task.delegation.by
+    org = facts.org
+    absent = (
+        person.handle
+        for person in org.roster.people.values()
+        if person.preferences.stand_in == actor.handle and org.away(person.handle, facts.now)
+    )
+    return next((handle for handle in absent if standing(org, handle, facts.document)), actor.handle)
+
+
+def require_waiting(task: Task, facts: Facts) -> None:
+    if task.waiting:
+        return
+    who = facts.org.name(task.decided_by)
+    match task.status:
+        case Status.APPLYING | Status.APPLIED:
+            outcome = f"{who} already approved #{task.id}"
+        case Status.RESOLVED:
+            outcome = f"#{task.id} is resolved, as the value arrived by another route"
+        case _:
+            outcome = f"#{task.id} was already {task.status}" + (f" by {who}" if who else "")
+    raise Refusal(f"{outcome}. There is nothing left to do.")
+
+
+def require_say(task: Task, actor: Person, facts: Facts) -> str:
+    if capacity := rights.say_in(actor.handle, task, facts):
+        return capacity
+    raise Refusal(f"You cannot decide #{task.id}: {_needs(task, facts)}")
+
+
+def _needs(task: Task, facts: Facts) -> str:
+    needed = quorum_of(task, facts)
+    seats = needed.awaited(task.signatures if isinstance(task, ChangeRequest) else ()) or needed.seats
+    asked = listed(map(facts.org.name, task.route.assignees), "or")
+    advice = f"Ask {asked}." if asked else "Ask whoever runs Metamend to name a steward."
+    return f"it needs {listed(seats)}. {advice}"
+
+
+def _reviewable(task: Task, facts: Facts) -> ChangeRequest:
+    require_waiting(task, facts)
+    if isinstance(task, OpenTask):
+        field = facts.org.policy.fields[task.need.field]
+        raise Refusal(f"#{task.id} asks for a value, so there is nothing to approve. Use “{field.verb}”.")
+    return task
+
+
+def _signatures(task: ChangeRequest, actor: Person, facts: Facts) -> list[Signature]:
+    if actor.handle in task.askers:
+        resuming = task.own and task.status is not Status.OPEN and actor.handle == task.proposer
+        if resuming and (signatures := rights.signatures_as_proposer(actor.handle, task, facts)):
+            return signatures
+        raise Refusal("You proposed this, so someone else has to approve it.")
+    if signatures := rights.signatures_as_reviewer(actor.handle, task, facts):
+        return signatures
+    raise Refusal(f"You cannot approve #{task.id}: {_needs(task, facts)}")
+
+
+def _require_revision(task: ChangeRequest, revision: int) -> None:
+    if revision != task.revision:
+        why = "The value changed after it was proposed" if task.found else "It has changed since it was sent"
+        raise Outdated(f"#{task.id} is not approved yet. {why}, so look at it once more.", task_id=task.id)
+
+
+def _wanted(edit: Edit) -> tuple[Path, str]:
+    return edit.path, repr(edit.new)

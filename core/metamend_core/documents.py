@@ -1,0 +1,69 @@
+"""An asset's metadata as JSON, with collections keyed by name and never by position.
+
+Documents are kept sparse: what has no value is absent. A dict is a set of members, such as tags,
+and anything else is one value. `columns` holds a small document per column, under its dotted path
+if it is nested. Documents are shared between threads, so nothing changes one in place.
+"""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+Document = dict[str, Any]
+Path = tuple[str, ...]
+
+COLUMNS = "columns"
+UPSTREAM = "upstream"
+CONFIRMED = {"state": "confirmed"}
+SUGGESTED = {"state": "suggested"}
+
+
+def path_to(field: str, column: str | None = None, member: str | None = None) -> Path:
+    path = (field,) if column is None else (COLUMNS, column, field)
+    return path if member is None else (*path, member)
+
+
+def key_in(collection: Mapping[str, Any], name: str) -> str | None:
+    """The key under which a collection holds this name, in whatever letter case."""
+    if name in collection:
+        return name
+    folded = name.casefold()
+    return next((key for key in collection if key.casefold() == folded), None)
+
+
+def locate(document: Document, path: Path) -> tuple[Path, Any]:
+    """The path as this document spells it, and the value there, or None."""
+    spelt: list[str] = []
+    value: Any = document
+    for step in path:
+        key = key_in(value, step) if value else None
+        spelt.append(step if key is None else key)
+        value = None if key is None else value[key]
+    return tuple(spelt), value
+
+
+def value_at(document: Document, path: Path) -> Any:
+    return locate(document, path)[1]
+
+
+def counted(value: Any) -> Any:
+    """A suggested label counts for nothing until it is confirmed."""
+    return None if isinstance(value, dict) and value.get("state") == "suggested" else value
+
+
+def members(document: Document, field: str, column: str | None = None) -> list[str]:
+    """The members of a set that count."""
+    held = value_at(document, path_to(field, column)) or {}
+    return [name for name, value in held.items() if counted(value) is not None]
+
+
+def leaves(document: Document, prefix: Path = ()) -> Iterator[tuple[Path, Any]]:
+    """Every single value and every member of a set, with its path."""
+    for field, value in document.items():
+        if field == COLUMNS and not prefix:
+            for name, column in value.items():
+                yield from leaves(column, (COLUMNS, name))
+        elif isinstance(value, dict):
+            for member, details in value.items():
+                yield (*prefix, field, member), details
+        else:
+            yield (*prefix, field), value

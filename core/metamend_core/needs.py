@@ -1,0 +1,42 @@
+"""What an open task waits for."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from metamend_core.documents import COLUMNS, Document, members, path_to, value_at
+
+_PLACEHOLDERS = frozenset(
+    {"", "tbd", "tba", "tbc", "todo", "na", "none", "null", "unknown", "fixme", "xxx", "placeholder"}
+    | {"nodescription", "description", "tobedefined", "tobedetermined", "tobedone", "comingsoon"}
+)
+
+
+def says_something(value: Any) -> bool:
+    """ "TBD", "n/a" and "-" fill a cell, and describe nothing."""
+    if isinstance(value, str):
+        return len(value) > 40 or "".join(filter(str.isalnum, value.casefold())) not in _PLACEHOLDERS
+    return bool(value)
+
+
+class Need(Struct, frozen=True, omit_defaults=True):
+    field: str
+    column: str | None = None
+    every_column: bool = False
+    inadequate: Any = None
+    """A value that was there when someone asked, so only another one answers them."""
+
+    @property
+    def fingerprint(self) -> str:
+        """Equal for two needs of the same thing."""
+        place = "*" if self.every_column else "" if self.column is None else f"/{self.column.casefold()}"
+        return f"need:{self.field}{place}"
+
+    def held_by(self, document: Document, column: str | None) -> Any:
+        value = value_at(document, path_to(self.field, column))
+        return sorted(members(document, self.field, column)) if isinstance(value, dict) else value
+
+    def is_met_by(self, document: Document) -> bool:
+        columns = document.get(COLUMNS, ()) if self.every_column else (self.column,)
+        values = (self.held_by(document, column) for column in columns)
+        return all(says_something(value) and value != self.inadequate for value in values)

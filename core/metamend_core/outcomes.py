@@ -1,0 +1,90 @@
+"""What becomes of a task when we look at its asset. Like the decisions, these functions are pure."""
+
+from typing import Any
+
+from metamend_core.changes import Change, Verdict
+from metamend_core.decisions import Step
+from metamend_core.documents import COLUMNS, value_at
+from metamend_core.events import Happened
+from metamend_core.ownership import Facts
+from metamend_core.routing import route
+from metamend_core.rules import REVIEWER
+from metamend_core.tasks import ChangeRequest, OpenTask, Status, Task
+
+ASSET_GONE = "The asset is no longer in the catalog."
+COLUMN_GONE = "The column is no longer in the catalog."
+
+
+def check(step: Step[ChangeRequest], facts: Facts) -> Step[ChangeRequest]:
+    """Hold an approved change against a fresh read. It stays `applying` if it is to be written."""
+    task = step.task
+    match task.change.check(facts.document):
+        case Verdict.READY:
+            return step
+        case Verdict.DONE:
+            return step.then(facts, Happened.RESOLVED, status=Status.RESOLVED, pending=None)
+        case Verdict.COLUMN_GONE:
+            return step.then(facts, Happened.WITHDRAWN, saying=COLUMN_GONE, **_lapse(task, COLUMN_GONE))
+        case Verdict.CONFLICT:
+            found = task.change.left_for(facts.document)
+            return step.then(
+                facts,
+                Happened.CONFLICTED,
+                shows=found,
+                status=Status.CONFLICTED,
+                found=found,
+                revision=task.revision + 1,
+                signatures=tuple(s for s in task.signatures if s.seat != REVIEWER),
+                pending=None,
+            )
+
+
+def applied(step: Step[ChangeRequest], written: Change, facts: Facts) -> Step[ChangeRequest]:
+    """For a change that the catalog is known to hold."""
+    task = step.task
+    authority = next(s.authority for s in reversed(task.signatures) if s.person == task.decided_by)
+    return step.then(
+        facts,
+        Happened.APPLIED,
+        by=task.decided_by,
+        authority=authority,
+        shows=written,
+        status=Status.APPLIED,
+        change=written,
+        pending=None,
+    )
+
+
+def failed(step: Step[ChangeRequest], reason: str, facts: Facts) -> Step[ChangeRequest]:
+    return step.then(facts, Happened.FAILED, saying=reason, status=Status.FAILED, note=reason, pending=None)
+
+
+def lapsed(task: Task, reason: str, facts: Facts) -> Step[Task]:
+    """The task has lost its point. It is closed, and does not count as done."""
+    what = Happened.WITHDRAWN if isinstance(task, ChangeRequest) else Happened.DISMISSED
+    return Step(task).then(facts, what, saying=reason, **_lapse(task, reason))
+
+
+def reconsider(task: Task, facts: Facts, *, by: str = "") -> Step[Task]:
+    """Close a waiting task whose value has arrived, or send it to whoever should have it now."""
+    step = Step(task)
+    if isinstance(task, OpenTask):
+        column = task.need.column
+        if column is not None and value_at(facts.document, (COLUMNS, column)) is None:
+            return lapsed(task, COLUMN_GONE, facts)
+        arrived = task.need.is_met_by(facts.document)
+    else:
+        verdict = task.change.check(facts.document)
+        if verdict is Verdict.COLUMN_GONE:
+            return lapsed(task, COLUMN_GONE, facts)
+        arrived = verdict is Verdict.DONE
+    if arrived:
+        return step.then(facts, Happened.RESOLVED, by=by, status=Status.RESOLVED, decided_by=by, note="")
+    if (due := route(task, facts)) != task.route:
+        return step.then(facts, Happened.REROUTED, saying=", ".join(due.assignees))
+    return step
+
+
+def _lapse(task: Task, reason: str) -> dict[str, Any]:
+    status = Status.WITHDRAWN if isinstance(task, ChangeRequest) else Status.DISMISSED
+    return {"status": status, "note": reason, "decided_by": ""}

@@ -1,0 +1,61 @@
+"""Who looks after an asset: its owners, then the stewards of its domains, then all stewards."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from msgspec import Struct
+
+from metamend_core.documents import Document
+from metamend_core.org import Org
+from metamend_core.people import TEAM, Team
+
+Capacities = dict[str, str]
+"""People, each with the words for why they count: {"ann@example.com": "an owner of this asset"}."""
+
+ADMIN = "a workspace admin"
+
+
+class Facts(Struct, frozen=True):
+    """All that a decision looks at besides the task, as it is at this moment."""
+
+    org: Org
+    document: Document
+    now: datetime
+
+
+def owning_teams(org: Org, document: Document) -> list[Team]:
+    return [team for owner in document.get("owners", ()) if (team := org.team(owner))]
+
+
+def named_owners(document: Document) -> Capacities:
+    return {o.lower(): "an owner of this asset" for o in document.get("owners", ()) if not o.startswith(TEAM)}
+
+
+def team_owners(team: Team) -> Capacities:
+    return dict.fromkeys(team.owners, f"an owner of team {team.name}")
+
+
+def team_members(team: Team) -> Capacities:
+    return dict.fromkeys(team.members, f"a member of team {team.name}")
+
+
+def owners(org: Org, document: Document) -> Capacities:
+    """Everyone with an owner's rights, in the strongest capacity that they have."""
+    found: Capacities = {}
+    for team in owning_teams(org, document):
+        found |= team_members(team) | team_owners(team)
+    return found | named_owners(document)
+
+
+def stewards(org: Org, document: Document) -> Iterator[Capacities]:
+    """The stewards over an asset, level by level, the nearest ones before the others."""
+    for domain in org.domains_over(document):
+        yield dict.fromkeys(org.everyone_in(domain.stewards), f"a steward of domain {domain.name}")
+    yield dict.fromkeys(org.everyone_in(org.policy.stewards), "a steward")
+
+
+def standing(org: Org, handle: str, document: Document) -> str | None:
+    """The capacity in which this person may update the asset, if they may."""
+    if capacity := owners(org, document).get(handle):
+        return capacity
+    return next((level[handle] for level in stewards(org, document) if handle in level), None)

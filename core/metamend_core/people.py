@@ -1,0 +1,70 @@
+"""People, and the groups that they form.
+
+A *handle* is a person's e-mail address in lower case. A *principal* is a handle or `team:name`.
+"""
+
+import re
+from collections.abc import Mapping
+from datetime import date
+
+from msgspec import Struct
+
+TEAM = "team:"
+_EMAIL = re.compile(r"[^\s@<>,;:\0]+@[^\s@<>,;:\0]+")
+
+
+class Preferences(Struct, frozen=True, omit_defaults=True):
+    digest_only: bool = False
+    """Requests wait for the digest, and do not arrive one by one."""
+    away_until: date | None = None
+    """The day on which they are back."""
+    stand_in: str | None = None
+
+
+class Person(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    id: str
+    """Their id in the workspace, which outlives a change of address."""
+    handle: str
+    name: str
+    member: bool = True
+    """A full member: not a guest, an outsider or a bot."""
+    deactivated: bool = False
+    admin: bool = False
+    timezone: str | None = None
+    preferences: Preferences = Preferences()
+
+    @property
+    def active(self) -> bool:
+        return self.member and not self.deactivated
+
+
+class Team(Struct, frozen=True, omit_defaults=True):
+    name: str
+    owners: tuple[str, ...] = ()
+    members: tuple[str, ...] = ()
+    channel: str | None = None
+
+
+class Domain(Struct, frozen=True, omit_defaults=True):
+    name: str
+    parent: str | None = None
+    stewards: tuple[str, ...] = ()
+    """Principals."""
+
+
+class Roster(Struct, frozen=True):
+    """What the workspace and the catalogs say about people, as of one moment."""
+
+    people: Mapping[str, Person] = {}
+    """By id."""
+    teams: tuple[Team, ...] = ()
+    domains: tuple[Domain, ...] = ()
+
+
+def principal(text: str) -> str | None:
+    """An e-mail address or `team:name` in its one stored spelling; None for anything else."""
+    text = text.strip()
+    if text.casefold().startswith(TEAM):
+        name = text[len(TEAM) :].strip()
+        return TEAM + name if name else None
+    return text.lower() if _EMAIL.fullmatch(text) else None

@@ -1,0 +1,1 @@
+"""What the core asks of the outside: a database, and the sources where metadata lives."""

@@ -1,0 +1,55 @@
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import Protocol, TypeVar
+
+from metamend_core.ports.assets import Assets, Labels
+from metamend_core.ports.campaigns import Campaigns
+from metamend_core.ports.listings import Listings
+from metamend_core.ports.messages import Messages
+from metamend_core.ports.outbox import Memos, Outbox
+from metamend_core.ports.people import People
+from metamend_core.ports.reports import Reports
+from metamend_core.ports.search import Search
+from metamend_core.ports.tasks import Events, Tasks
+
+T = TypeVar("T")
+
+
+class Transaction(Protocol):
+    @property
+    def assets(self) -> Assets: ...
+    @property
+    def labels(self) -> Labels: ...
+    @property
+    def search(self) -> Search: ...
+    @property
+    def tasks(self) -> Tasks: ...
+    @property
+    def events(self) -> Events: ...
+    @property
+    def people(self) -> People: ...
+    @property
+    def outbox(self) -> Outbox: ...
+    @property
+    def memos(self) -> Memos: ...
+    @property
+    def messages(self) -> Messages: ...
+    @property
+    def listings(self) -> Listings: ...
+    @property
+    def campaigns(self) -> Campaigns: ...
+    @property
+    def reports(self) -> Reports: ...
+
+    def attempt(self) -> AbstractContextManager[None]:
+        """If the block raises, what it wrote is undone, and the transaction goes on."""
+
+
+class Database(Protocol):
+    async def write(self, work: Callable[[Transaction], T]) -> T:
+        """Run one transaction on a worker thread, and return once it is durable.
+
+        `work` may run again if it loses a race, so it has no effects outside the transaction.
+        """
+
+    async def read(self, work: Callable[[Transaction], T]) -> T: ...

@@ -1,0 +1,33 @@
+from datetime import datetime
+from typing import Protocol
+
+from msgspec import Struct
+
+
+class Posted(Struct, frozen=True, kw_only=True):
+    """A message of ours: where it stands, and what it is about."""
+
+    key: str
+    """Of the job that draws it, topic included."""
+    channel: str
+    ts: str
+    thread: str = ""
+    person: str = ""
+    """Whose direct message it is."""
+    task_id: int | None = None
+    asset_id: int | None = None
+    drawn: str = ""
+    """A digest of what it shows, so that an unchanged card costs no call."""
+    posted_at: datetime
+
+
+class Messages(Protocol):
+    def get(self, key: str) -> Posted | None: ...
+
+    def save(self, message: Posted) -> None: ...
+
+    def in_thread(self, channel: str, ts: str) -> list[Posted]:
+        """Our message with this id, and our replies under it, from the oldest on."""
+
+    def count_since(self, person: str, since: datetime, limit: int) -> int:
+        """How many messages about tasks this person has had, counted up to the limit."""

@@ -1,0 +1,80 @@
+from collections.abc import Collection, Sequence
+from datetime import datetime
+from typing import Any, Protocol, TypeVar
+
+from msgspec import Struct
+
+from metamend_core.jobs import Job
+
+T = TypeVar("T")
+
+
+class Claim(Struct, frozen=True):
+    """A job under lease."""
+
+    id: int
+    topic: str
+    key: str
+    lane: str
+    priority: int
+    payload: str
+    """As JSON."""
+    revision: int
+    attempt: int
+    """1 unless an earlier try failed or was cut off, and so may have had its effect."""
+
+
+class Backlog(Struct, frozen=True):
+    waiting: int
+    oldest: datetime | None
+    parked: int
+
+
+class Parked(Struct, frozen=True):
+    id: int
+    topic: str
+    key: str
+    error: str
+
+
+class Outbox(Protocol):
+    def put(self, jobs: Sequence[Job], now: datetime) -> None:
+        """A job that is queued already is made due again, and one that is running will run once more."""
+
+    def claim(
+        self, holder: str, now: datetime, until: datetime, limit: int, priority: int, busy: Collection[str]
+    ) -> list[Claim]:
+        """Lease due jobs of one priority, except in busy lanes."""
+
+    def renew(self, holder: str, ids: Collection[int], until: datetime) -> None: ...
+
+    def finish(self, holder: str, claim: Claim, now: datetime) -> None: ...
+
+    def postpone(self, holder: str, claim: Claim, until: datetime | None, error: str, now: datetime) -> None:
+        """Give a job back for later. With no time, it is parked."""
+
+    def release(self, holder: str, claims: Sequence[Claim], now: datetime) -> None:
+        """Give back jobs that were never started."""
+
+    def next_due(self, after: datetime) -> datetime | None: ...
+
+    def backlog(self) -> Backlog: ...
+
+    def parked(self, limit: int) -> list[Parked]: ...
+
+    def unpark(self, now: datetime) -> int: ...
+
+
+class Memos(Protocol):
+    """Small facts with a key: which messages were seen, what someone had typed, how far a sync got."""
+
+    def claim(self, key: str, expires: datetime | None, value: Any = None) -> bool:
+        """True for the one caller, on any replica, who makes this memo."""
+
+    def put(self, key: str, expires: datetime | None, value: Any) -> None: ...
+
+    def get(self, key: str, shape: type[T]) -> T | None: ...
+
+    def forget(self, key: str) -> bool: ...
+
+    def prune(self, now: datetime, limit: int) -> int: ...

@@ -1,0 +1,45 @@
+from collections.abc import Collection, Sequence
+from typing import Protocol
+
+from metamend_core.events import Event
+from metamend_core.tasks import Task
+
+
+class Tasks(Protocol):
+    def get(self, task_id: int) -> Task | None: ...
+
+    def several(self, ids: Collection[int]) -> list[Task]: ...
+
+    def twin(self, asset_id: int, fingerprint: str) -> Task | None:
+        """The live task that asks for the same. A constraint allows one at most."""
+
+    def live_on(self, asset_ids: Collection[int]) -> list[Task]: ...
+
+    def after(self, task_id: int, limit: int, *, waiting: bool) -> list[Task]:
+        """The next page of a walk over all tasks, or over those that await a person."""
+
+    def assigned(self, handle: str, limit: int, offset: int = 0, *, kind: str | None = None) -> list[Task]:
+        """What waits for this person: change requests, then open tasks, each from the oldest on."""
+
+    def any_assigned(self, handle: str, kind: str) -> bool: ...
+
+    def count_assigned(self, handle: str) -> dict[str, int]:
+        """By kind."""
+
+    def proposed(self, handle: str, limit: int, offset: int = 0, *, live: bool = False) -> list[Task]:
+        """From the newest on."""
+
+    def mentioning(self, handle: str) -> list[Task]:
+        """The live tasks that hold this handle anywhere. It reads them all, so it is for rare events."""
+
+    def save(self, tasks: Sequence[Task]) -> list[Task]:
+        """Add those without an id, and compare-and-set the others on their version."""
+
+
+class Events(Protocol):
+    def append(self, events: Sequence[Event]) -> None: ...
+
+    def of_task(self, task_id: int) -> list[Event]: ...
+
+    def of_asset(self, asset_id: int, limit: int) -> list[Event]:
+        """From the newest on."""

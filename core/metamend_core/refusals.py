@@ -1,0 +1,43 @@
+"""The ways to say no. Every message is plain text that is fit to show, and says what to do next."""
+
+from collections.abc import Iterable, Sequence
+
+
+class Refusal(Exception):
+    """The request cannot be carried out, and nothing was changed."""
+
+
+class BadValue(Refusal):
+    """One value is the cause, so a form can show the message at its field."""
+
+    def __init__(self, message: str, *, field: str) -> None:
+        super().__init__(message)
+        self.field = field
+
+
+class Unclear(BadValue):
+    """What was typed names nothing, or several things. The person picks; we never guess."""
+
+    def __init__(self, message: str, *, field: str, typed: str, choices: Sequence[str]) -> None:
+        super().__init__(message, field=field)
+        self.typed = typed
+        self.choices = tuple(choices)
+
+
+class Outdated(Refusal):
+    """The person decided on a version of the task that is no longer the current one."""
+
+    def __init__(self, message: str, *, task_id: int) -> None:
+        super().__init__(message)
+        self.task_id = task_id
+
+
+def quoted(text: str, limit: int = 120) -> str:
+    """Someone's words inside one of our sentences."""
+    return f"“{text if len(text) <= limit else text[: limit - 1] + '…'}”"
+
+
+def listed(words: Iterable[str], last: str = "and") -> str:
+    """Words as a sentence lists them: a, b and c."""
+    *rest, final = [*words] or [""]
+    return f"{', '.join(rest)} {last} {final}" if rest else final

@@ -1,0 +1,46 @@
+"""What a person may do with a task, judged at the moment of their click."""
+
+from metamend_core.ownership import Facts, standing
+from metamend_core.people import Person
+from metamend_core.refusals import Refusal
+from metamend_core.routing import quorum_of, reviewers
+from metamend_core.rules import OWNER, REVIEWER
+from metamend_core.tasks import Signature, Task
+
+
+def admit(person: Person) -> None:
+    if not person.active:
+        raise Refusal("Metamend is for full members of this workspace. Ask one of them to do this for you.")
+
+
+def authority(handle: str, task: Task, facts: Facts) -> str | None:
+    """Owners and stewards may decide, and so may whoever the task goes to in their place."""
+    return standing(facts.org, handle, facts.document) or reviewers(task, facts).assignees.get(handle)
+
+
+def signatures_as_reviewer(handle: str, task: Task, facts: Facts) -> list[Signature]:
+    """Every seat that this person can fill on someone else's proposal."""
+    needed = quorum_of(task, facts)
+    seats = {seat: holders.get(handle) for seat, holders in needed.reserved.items()}
+    if needed.reviewer:
+        seats[REVIEWER] = authority(handle, task, facts)
+    return [Signature(handle, seat, capacity) for seat, capacity in seats.items() if capacity]
+
+
+def signatures_as_proposer(
+    handle: str, task: Task, facts: Facts, asked_as: str | None = None
+) -> list[Signature]:
+    """An owner's own proposal counts as the owner's consent. It never counts as an approver's."""
+    needed = quorum_of(task, facts)
+    seats = {}
+    if needed.reviewer:
+        seats[REVIEWER] = standing(facts.org, handle, facts.document) or asked_as
+    if OWNER in needed.reserved:
+        seats[OWNER] = needed.reserved[OWNER].get(handle)
+    return [Signature(handle, seat, capacity) for seat, capacity in seats.items() if capacity]
+
+
+def say_in(handle: str, task: Task, facts: Facts) -> str | None:
+    """The capacity in which this person may turn the task down or pass it on."""
+    signatures = signatures_as_reviewer(handle, task, facts)
+    return signatures[0].authority if signatures else authority(handle, task, facts)

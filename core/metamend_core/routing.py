@@ -1,0 +1,111 @@
+"""Who is asked about a task. It is worked out afresh each time, from ownership as it is now."""
+
+from collections.abc import Collection, Iterator
+from itertools import islice
+
+from metamend_core import ownership
+from metamend_core.ownership import ADMIN, Capacities, Facts, standing
+from metamend_core.rules import ORDINARY, REVIEWER, Quorum, quorum
+from metamend_core.tasks import ChangeRequest, Route, Status, Task
+
+MOST_ASKED = 10
+"""Of one level. The others keep their rights, and find the task among their team's."""
+
+
+def quorum_of(task: Task, facts: Facts) -> Quorum:
+    return quorum(facts, task.change) if isinstance(task, ChangeRequest) else ORDINARY
+
+
+def route(task: Task, facts: Facts) -> Route:
+    if not task.waiting:
+        return Route()
+    if not isinstance(task, ChangeRequest):
+        return reviewers(task, facts)
+    if task.own and task.status is not Status.OPEN:
+        capacity = standing(facts.org, task.proposer, facts.document)
+        if capacity and facts.org.reachable(task.proposer):
+            return Route({task.proposer: capacity})
+    needed = quorum(facts, task.change)
+    signatures = () if task.status is Status.FAILED else task.signatures
+    awaited = needed.awaited(signatures)
+    found = reviewers(task, facts) if REVIEWER in awaited or not awaited else Route()
+    if not needed.reserved:
+        return found
+    barred = {*task.askers, *(signature.person for signature in signatures)}
+    asked = dict(found.assignees)
+    for seat in (seat for seat in awaited if seat != REVIEWER):
+        holders = _living(facts, needed.reserved[seat], barred)
+        if task.delegation and task.delegation.to in holders and not task.escalation:
+            holders = {task.delegation.to: holders[task.delegation.to]}
+        asked |= islice(holders.items(), MOST_ASKED)
+    if asked:
+        return Route(asked, found.because, found.channels)
+    because = f"It needs {awaited[-1]}, and none can be reached. Name one in the policy file, or reject it."
+    return Route(reviewers(task, facts).assignees, because)
+
+
+def reviewers(task: Task, facts: Facts) -> Route:
+    """The delegate, else the owners, else the stewards up the tree, else the workspace's admins."""
+    org = facts.org
+    barred = task.askers if isinstance(task, ChangeRequest) else (*task.askers, *task.declined_by)
+    levels = [(because, level) for because, level in _levels(facts, barred) if level]
+    if not levels:
+        admins = _living(facts, dict.fromkeys(org.admins, ADMIN), barred)
+        levels = [("No owner or steward can be reached.", admins)]
+    delegate = _delegate(task, facts, barred)
+    if delegate and not task.escalation and (present := _present(facts, delegate, barred)):
+        return Route(present)
+    # Being away passes a task on among those who have the right anyway, and never to an admin.
+    there = [(because, present) for because, level in levels if (present := _present(facts, level, barred))]
+    there = there or levels
+    because, asked = there[0]
+    if task.escalation:
+        because = "It has waited too long."
+        for _, level in there[1 : task.escalation]:
+            asked = level | asked
+        asked = delegate | asked
+    channels = tuple(team.channel for team in ownership.owning_teams(org, facts.document) if team.channel)
+    return Route(asked, because, channels)
+
+
+def _levels(facts: Facts, barred: Collection[str]) -> Iterator[tuple[str, Capacities]]:
+    org, document = facts.org, facts.document
+    asked = _living(facts, ownership.named_owners(document), barred)
+    members: Capacities = {}
+    for team in ownership.owning_teams(org, document):
+        others = _living(facts, ownership.team_members(team), barred)
+        asked = (_living(facts, ownership.team_owners(team), barred) or others) | asked
+        members |= others
+    yield "", asked
+    if asked and all(org.away(handle, facts.now) for handle in asked):
+        yield "Its owners are away.", members
+    because = "No owner can take it." if document.get("owners") else "This asset has no owner."
+    for level in ownership.stewards(org, document):
+        yield because, _living(facts, level, barred)
+
+
+def _delegate(task: Task, facts: Facts, barred: Collection[str]) -> Capacities:
+    """A delegation lasts as long as the right that was lent."""
+    org, lent = facts.org, task.delegation
+    if lent is None:
+        return {}
+    if not standing(org, lent.by, facts.document):
+        on_duty = lent.by in org.admins and not any(level for _, level in _levels(facts, barred))
+        if not on_duty:
+            return {}
+    return _living(facts, {lent.to: f"the person whom {org.name(lent.by)} picked"}, barred)
+
+
+def _living(facts: Facts, people: Capacities, barred: Collection[str]) -> Capacities:
+    return {who: why for who, why in people.items() if who not in barred and facts.org.reachable(who)}
+
+
+def _present(facts: Facts, people: Capacities, barred: Collection[str]) -> Capacities:
+    """Those who are here, and the stand-ins of those who are not."""
+    org = facts.org
+    present = {who: why for who, why in people.items() if not org.away(who, facts.now)}
+    for who in people:
+        person = None if who in present else org.person(who)
+        if person and (other := person.preferences.stand_in) and not org.away(other, facts.now):
+            present = _living(facts, {other: f"the stand-in for {person.name}"}, barred) | present
+    return dict(islice(present.items(), MOST_ASKED))

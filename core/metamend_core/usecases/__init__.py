@@ -1,0 +1,1 @@
+"""What can be done. Each use case takes a `Context` and is one transaction."""

@@ -1,0 +1,78 @@
+"""The one way in which our copy of an asset changes, whether by approval, import or sync."""
+
+from collections.abc import Sequence
+
+from metamend_core import outcomes
+from metamend_core.assets import BUILT_IN, Asset
+from metamend_core.changes import Change
+from metamend_core.context import Context
+from metamend_core.documents import COLUMNS
+from metamend_core.events import Event, Happened
+from metamend_core.fields import Holds
+from metamend_core.ports.source import Label
+from metamend_core.usecases.record import record_all
+
+
+def take_in(
+    cx: Context, new: Sequence[Asset], versions: Sequence[tuple[Asset, Asset]], *, by: str
+) -> list[Asset]:
+    """Store what a file or a source says: new assets, and locked ones as they were and are to be.
+
+    Nobody gets a message for it. Returns the new assets with their ids.
+    """
+    added = cx.db.assets.add(new)
+    events = [Event(at=cx.now, what=Happened.ADDED, asset_id=asset.id, actor=by) for asset in added]
+    for before, after in versions:
+        if before.gone != after.gone:
+            what = Happened.GONE if after.gone else Happened.ADDED
+            events.append(Event(at=cx.now, what=what, asset_id=after.id, actor=by))
+        edits = tuple(
+            e for e in Change.between(before.document, after.document).edits if e.field in cx.fields
+        )
+        if edits:
+            events.append(
+                Event(at=cx.now, what=Happened.CHANGED, asset_id=after.id, actor=by, change=Change(edits))
+            )
+    cx.db.events.append(events)
+    _learn_labels(cx, added)
+    update(cx, versions, by=by, silent=True)
+    return added
+
+
+def update(cx: Context, versions: Sequence[tuple[Asset, Asset]], *, by: str, silent: bool = False) -> None:
+    """Save locked assets, and let their tasks follow."""
+    cx.db.assets.save(versions)
+    assets = [after for _, after in versions]
+    _learn_labels(cx, assets)
+    reconsider(cx, assets, by=by, silent=silent)
+
+
+def reconsider(cx: Context, assets: Sequence[Asset], *, by: str = "", silent: bool = False) -> None:
+    """Close the waiting tasks of these locked assets that have lost their point, and reroute the rest."""
+    by_id = {asset.id: asset for asset in assets}
+    steps = []
+    for task in cx.db.tasks.live_on(by_id):
+        asset = by_id[task.asset_id]
+        if not task.waiting:
+            continue
+        if asset.gone:
+            step = outcomes.lapsed(task, outcomes.ASSET_GONE, cx.facts(asset))
+        else:
+            step = outcomes.reconsider(task, cx.facts(asset), by=by)
+        if step.events or task.asset != asset.name:
+            steps.append((step, asset))
+    record_all(cx, steps, actor=by, silent=silent)
+
+
+def _learn_labels(cx: Context, assets: Sequence[Asset]) -> None:
+    """Where a source keeps no list of tags, the ones in use are the known ones."""
+    fields = [field.name for field in cx.fields if field.holds is Holds.LABEL]
+    used: dict[str, dict[tuple[str, str], None]] = {}
+    for asset in assets:
+        for holder in (asset.document, *asset.document.get(COLUMNS, {}).values()):
+            for field in fields:
+                for name in holder.get(field, ()):
+                    used.setdefault(asset.source, {})[field, name] = None
+    for source, names in used.items():
+        closed = cx.sources[source].closed_fields if source != BUILT_IN and source in cx.sources else ()
+        cx.db.labels.learn(source, (Label(field, name) for field, name in names if field not in closed))

@@ -1,0 +1,62 @@
+"""Reading an asset or a task, with all that a view of it shows."""
+
+from msgspec import Struct
+
+from metamend_core.assets import Asset
+from metamend_core.changes import Change, Edit
+from metamend_core.context import Context
+from metamend_core.documents import CONFIRMED, SUGGESTED, Document, value_at
+from metamend_core.events import Event, Happened
+from metamend_core.org import Org
+from metamend_core.routing import quorum_of
+from metamend_core.tasks import ChangeRequest, Task
+from metamend_core.usecases.find import find_task
+
+MOST_DOWNSTREAM = 100
+
+
+class TaskView(Struct, frozen=True):
+    task: Task
+    org: Org
+    source: str
+    link: str | None
+    downstream: int
+    """Counted up to one more than `MOST_DOWNSTREAM`."""
+    awaited: tuple[str, ...]
+    """The seats still to be filled, where a rule asks for more than the ordinary review."""
+    comments: tuple[Event, ...]
+
+
+def look_at_task(cx: Context, task_id: int) -> TaskView:
+    task = find_task(cx, task_id)
+    asset = cx.db.assets.get(task.asset_id)
+    needed = quorum_of(task, cx.facts(asset))
+    guarded = isinstance(task, ChangeRequest) and task.waiting and needed.reserved
+    events = cx.db.events.of_task(task_id) if task.version > 1 else []
+    return TaskView(
+        task,
+        cx.org,
+        asset.source,
+        link_to(cx, asset),
+        len(cx.db.assets.downstream(asset, MOST_DOWNSTREAM + 1)) if task.waiting else 0,
+        tuple(needed.awaited(task.signatures)) if guarded and isinstance(task, ChangeRequest) else (),
+        tuple(event for event in events if event.what is Happened.COMMENTED),
+    )
+
+
+def link_to(cx: Context, asset: Asset) -> str | None:
+    return cx.sources[asset.source].link(asset) if asset.source in cx.sources else None
+
+
+def document_of(cx: Context, asset: Asset) -> Document:
+    """The document as people see it: with its domain, and with proposed labels as `suggested`."""
+    document = asset.document
+    suggested = tuple(
+        Edit(edit.path, None, SUGGESTED)
+        for task in cx.db.tasks.live_on([asset.id])
+        if isinstance(task, ChangeRequest)
+        for edit in task.change.edits
+        if edit.new == CONFIRMED and value_at(document, edit.path) is None
+    )
+    domain = cx.org.domain_of(document)
+    return Change(suggested).apply(document) | ({"domain": domain} if domain else {})

@@ -1,0 +1,195 @@
+"""Asking for something: a change, a value, or the undoing of a change."""
+
+from collections.abc import Sequence
+from typing import Generic, TypeVar
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from metamend_core import audience, decisions, rights
+from metamend_core.assets import Asset
+from metamend_core.changes import Change, Verdict
+from metamend_core.context import Context
+from metamend_core.decisions import Step
+from metamend_core.events import Happened
+from metamend_core.fields import Holds
+from metamend_core.needs import Need, says_something
+from metamend_core.ownership import standing
+from metamend_core.people import Person
+from metamend_core.refusals import Refusal
+from metamend_core.tasks import ChangeRequest, OpenTask, Origin, Status, Task
+from metamend_core.usecases.draft import NothingToChange, Wish, check_place, draft, vet
+from metamend_core.usecases.find import lock_task
+from metamend_core.usecases.record import record
+from metamend_core.usecases.review import check_words
+from metamend_core.usecases.settle import settle
+
+T = TypeVar("T", bound=Task)
+T_co = TypeVar("T_co", bound=Task, covariant=True)
+NO_ORIGIN = Origin()
+
+
+class Receipt(Struct, Generic[T_co], frozen=True):
+    task: T_co
+    joined: bool = False
+    """The same was asked for before, and this is that task."""
+
+
+def propose(
+    cx: Context,
+    actor: Person,
+    asset_id: int,
+    wishes: Sequence[Wish],
+    origin: Origin = NO_ORIGIN,
+    *,
+    bundled: bool = False,
+) -> Receipt[ChangeRequest]:
+    rights.admit(actor)
+    asset = cx.db.assets.lock(asset_id)
+    return _submit(cx, actor, asset, draft(cx, asset, wishes), origin=origin, bundled=bundled)
+
+
+def undo(cx: Context, actor: Person, task_id: int, *, bundled: bool = False) -> Receipt[ChangeRequest]:
+    """Propose the inverse change, under the same rights and the same check for conflicts."""
+    rights.admit(actor)
+    task, asset = lock_task(cx, task_id)
+    if not isinstance(task, ChangeRequest) or task.status is not Status.APPLIED:
+        raise Refusal(f"#{task_id} changed nothing in the catalog, so there is nothing to undo.")
+    inverse = task.change.inverse()
+    if inverse.check(asset.document) in (Verdict.DONE, Verdict.COLUMN_GONE):
+        raise NothingToChange(f"Nothing to undo: the catalog no longer holds what #{task_id} wrote.")
+    return _submit(cx, actor, asset, vet(cx, asset, inverse), bundled=bundled, undoes=task_id)
+
+
+def decline_ownership(cx: Context, actor: Person, task_id: int) -> Receipt[ChangeRequest]:
+    task, asset = lock_task(cx, task_id)
+    if not isinstance(task, ChangeRequest) or actor.handle not in audience.new_owners(task):
+        raise Refusal(f"#{task_id} does not name you as an owner, so there is nothing to decline.")
+    receipt = propose(cx, actor, asset.id, [Wish("owners", actor.handle, remove=True)])
+    step = Step(task).then(cx.facts(asset), Happened.DECLINED, by=actor.handle)
+    record(cx, step, asset, actor=actor.handle)
+    return receipt
+
+
+def request(
+    cx: Context,
+    actor: Person,
+    asset_id: int,
+    field_name: str,
+    column: str | None = None,
+    question: str = "",
+    origin: Origin = NO_ORIGIN,
+) -> Receipt[Task]:
+    """Ask the owner for a value, or for a better one than there is."""
+    rights.admit(actor)
+    asset = cx.db.assets.lock(asset_id)
+    if asset.gone:
+        raise Refusal(f"{asset.name} is no longer in the catalog, so nobody can answer for it.")
+    check_place(cx.fields[field_name], asset, column)
+    need = Need(field_name, column)
+    if says_something(held := need.held_by(asset.document, column)):
+        need = replace(need, inadequate=held)
+    question = check_words(question)
+    if twin := cx.db.tasks.twin(asset.id, need.fingerprint):
+        return _join(cx, actor, twin, asset, origin, question)
+    task = OpenTask(
+        asset_id=asset.id,
+        asset=asset.name,
+        created_at=cx.now,
+        updated_at=cx.now,
+        proposer=actor.handle,
+        origin=origin,
+        need=need,
+        question=question,
+    )
+    step = Step(task).then(cx.facts(asset), Happened.REQUESTED, by=actor.handle, saying=question)
+    return Receipt(record(cx, step, asset, actor=actor.handle))
+
+
+def _submit(
+    cx: Context,
+    actor: Person,
+    asset: Asset,
+    change: Change,
+    *,
+    origin: Origin = NO_ORIGIN,
+    bundled: bool = False,
+    undoes: int | None = None,
+) -> Receipt[ChangeRequest]:
+    facts = cx.facts(asset)
+    twin = cx.db.tasks.twin(asset.id, change.fingerprint)
+    if isinstance(twin, ChangeRequest):
+        return _second(cx, actor, twin, asset, change, origin)
+    task = ChangeRequest(
+        asset_id=asset.id,
+        asset=asset.name,
+        created_at=cx.now,
+        updated_at=cx.now,
+        proposer=actor.handle,
+        origin=origin,
+        bundled=bundled,
+        change=change,
+        undoes=undoes,
+    )
+    step = Step(task).then(facts, Happened.PROPOSED, by=actor.handle, shows=change)
+    if signatures := rights.signatures_as_proposer(
+        actor.handle, task, facts, _asked_as(cx, actor, asset, change)
+    ):
+        step = decisions.sign(step, signatures, facts)
+    return Receipt(settle(cx, step, asset, actor.handle))
+
+
+def _second(
+    cx: Context, actor: Person, twin: ChangeRequest, asset: Asset, change: Change, origin: Origin
+) -> Receipt[ChangeRequest]:
+    """Someone who may decide, and asks for what is proposed already, has approved it."""
+    facts = cx.facts(asset)
+    sign_as = rights.signatures_as_proposer if actor.handle in twin.askers else rights.signatures_as_reviewer
+    signatures = sign_as(actor.handle, twin, facts) if twin.waiting else []
+    if not signatures or (twin.status is Status.OPEN and set(signatures) <= set(twin.signatures)):
+        return _join(cx, actor, twin, asset, origin)
+    step = decisions.sign(
+        Step(replace(_shown_in(twin, origin), change=change, found=None)), signatures, facts
+    )
+    return Receipt(settle(cx, step, asset, actor.handle), joined=True)
+
+
+def _join(cx: Context, actor: Person, twin: T, asset: Asset, origin: Origin, words: str = "") -> Receipt[T]:
+    step = Step(_shown_in(twin, origin))
+    if actor.handle not in twin.proposers and actor.handle not in twin.route.assignees:
+        step = step.then(
+            cx.facts(asset),
+            Happened.JOINED,
+            by=actor.handle,
+            supporters=(*twin.supporters, actor.handle),
+            # A person now waits for the answer, so it no longer waits for a digest.
+            bundled=False,
+        )
+    if words:
+        step = step.then(cx.facts(asset), Happened.COMMENTED, by=actor.handle, saying=words)
+    if step != Step(twin):
+        twin = record(cx, step, asset, actor=actor.handle)
+    return Receipt(twin, joined=True)
+
+
+def _shown_in(task: T, origin: Origin) -> T:
+    if origin.thread is None or origin.thread in task.places:
+        return task
+    return replace(task, places=(*task.places, origin.thread))
+
+
+def _asked_as(cx: Context, actor: Person, asset: Asset, change: Change) -> str | None:
+    """Whoever holds an open task may fill in just what it asks for, unless that is an owner."""
+    if not cx.db.tasks.any_assigned(actor.handle, OpenTask.kind) or standing(
+        cx.org, actor.handle, asset.document
+    ):
+        return None
+    capacity = None
+    for edit in change.edits:
+        needs = (Need(edit.field, edit.column), Need(edit.field, every_column=edit.column is not None))
+        tasks = (cx.db.tasks.twin(asset.id, need.fingerprint) for need in needs)
+        held = (rights.authority(actor.handle, task, cx.facts(asset)) for task in tasks if task)
+        capacity = next(filter(None, held), None)
+        if not capacity or edit.new is None or cx.fields[edit.field].holds is Holds.PRINCIPAL:
+            return None
+    return capacity

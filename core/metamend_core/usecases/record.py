@@ -1,0 +1,50 @@
+"""The one way in which a task is written: with its route, its events and its cards, all at once."""
+
+from collections.abc import Sequence
+from typing import TypeVar, cast
+
+from msgspec.structs import replace
+
+from metamend_core import audience, jobs
+from metamend_core.assets import Asset
+from metamend_core.context import Context
+from metamend_core.decisions import Step
+from metamend_core.events import Event
+from metamend_core.jobs import Job, Priority
+from metamend_core.routing import route
+from metamend_core.tasks import Place, Task
+
+T = TypeVar("T", bound=Task)
+
+
+def record(cx: Context, step: Step[T], asset: Asset, *, actor: str = "") -> T:
+    return cast(T, record_all(cx, [(step, asset)], actor=actor)[0])
+
+
+def record_all(
+    cx: Context, steps: Sequence[tuple[Step[Task], Asset]], *, actor: str = "", silent: bool = False
+) -> list[Task]:
+    """Store steps whose assets are locked.
+
+    `actor` is the person who is being answered anyway. If `silent`, cards that exist are redrawn
+    and nobody gets a new message.
+    """
+    tasks: list[Task] = []
+    for step, asset in steps:
+        task = replace(step.task, route=route(step.task, cx.facts(asset)), asset=asset.name)
+        tasks.append(task if silent else replace(task, places=audience.places_for(task, cx.org, actor)))
+    saved = cx.db.tasks.save(tasks)
+    events: list[Event] = []
+    work: list[Job] = []
+    for (step, _), task in zip(steps, saved, strict=True):
+        for place in task.places:
+            awaited = actor and (place in step.task.places or place.thread)
+            work.append(jobs.draw_card(task.id, place, Priority.REPLY if awaited else Priority.NORMAL))
+        for event in step.events:
+            event = event if event.task_id else replace(event, task_id=task.id)
+            events.append(event)
+            alerted = () if silent else audience.alerted_by(event, task, step.task.places, actor)
+            work += (jobs.give_notice(event, Place(person=who)) for who in alerted if cx.org.reachable(who))
+    cx.db.events.append(events)
+    cx.db.outbox.put(work, cx.now)
+    return saved

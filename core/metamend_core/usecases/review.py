@@ -1,0 +1,95 @@
+"""Deciding a task, and talking about it."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from metamend_core import decisions, rights
+from metamend_core.assets import Asset
+from metamend_core.changes import Change
+from metamend_core.context import Context
+from metamend_core.decisions import Step
+from metamend_core.events import Happened
+from metamend_core.people import Person
+from metamend_core.refusals import BadValue, Refusal
+from metamend_core.tasks import ChangeRequest, Task
+from metamend_core.usecases.draft import Wish, draft
+from metamend_core.usecases.find import lock_task
+from metamend_core.usecases.record import record
+from metamend_core.usecases.settle import settle
+
+WORDS_LIMIT = 10_000
+
+
+def approve(cx: Context, actor: Person, task_id: int, revision: int = 0) -> ChangeRequest:
+    """`revision` is the one that the person saw. Without it, a task that has changed is shown again."""
+    task, asset = _open(cx, actor, task_id)
+    return settle(cx, decisions.approve(task, actor, revision, cx.facts(asset)), asset, actor.handle)
+
+
+def edit_and_approve(
+    cx: Context, actor: Person, task_id: int, revision: int, wishes: Sequence[Wish]
+) -> ChangeRequest:
+    """The wishes replace proposed values, and the rest of the proposal stands."""
+    task, asset = _open(cx, actor, task_id)
+    decisions.require_waiting(task, cx.facts(asset))
+    change = draft(cx, asset, wishes)
+    if isinstance(task, ChangeRequest):
+        edits = {edit.path: edit for edit in (task.found or task.change).edits}
+        # The old values stay those of the card, so a newer one is still a conflict.
+        edits |= {e.path: replace(edits.get(e.path, e), new=e.new) for e in change.edits}
+        change = Change(tuple(edits.values()), tuple(dict.fromkeys(task.change.notes + change.notes)))
+    step = decisions.edit_and_approve(task, actor, revision, change, cx.facts(asset))
+    _require_no_twin(cx, step.task)
+    return settle(cx, step, asset, actor.handle)
+
+
+def revise(cx: Context, actor: Person, task_id: int, wishes: Sequence[Wish]) -> ChangeRequest:
+    """The wishes replace the whole proposal."""
+    task, asset = _open(cx, actor, task_id)
+    facts = cx.facts(asset)
+    decisions.require_waiting(task, facts)
+    step = decisions.revise(task, actor, draft(cx, asset, wishes), facts)
+    _require_no_twin(cx, step.task)
+    if signatures := rights.signatures_as_proposer(actor.handle, step.task, facts):
+        step = decisions.sign(step, signatures, facts)
+    return settle(cx, step, asset, actor.handle)
+
+
+def reject(cx: Context, actor: Person, task_id: int, reason: str = "") -> Task:
+    task, asset = _open(cx, actor, task_id)
+    step = decisions.reject(task, actor, check_words(reason), cx.facts(asset))
+    return record(cx, step, asset, actor=actor.handle)
+
+
+def withdraw(cx: Context, actor: Person, task_id: int) -> Task:
+    task, asset = _open(cx, actor, task_id)
+    return record(cx, decisions.withdraw(task, actor, cx.facts(asset)), asset, actor=actor.handle)
+
+
+def reassign(cx: Context, actor: Person, task_id: int, to: Person) -> Task:
+    task, asset = _open(cx, actor, task_id)
+    return record(cx, decisions.reassign(task, actor, to, cx.facts(asset)), asset, actor=actor.handle)
+
+
+def comment(cx: Context, actor: Person, task_id: int, words: str) -> Task:
+    task, asset = _open(cx, actor, task_id)
+    step = Step(task).then(cx.facts(asset), Happened.COMMENTED, by=actor.handle, saying=check_words(words))
+    return record(cx, step, asset, actor=actor.handle)
+
+
+def check_words(words: str) -> str:
+    if len(words) > WORDS_LIMIT:
+        raise BadValue(f"That has {len(words):,} characters. Shorten it to {WORDS_LIMIT:,}.", field="words")
+    return words.strip()
+
+
+def _open(cx: Context, actor: Person, task_id: int) -> tuple[Task, Asset]:
+    rights.admit(actor)
+    return lock_task(cx, task_id)
+
+
+def _require_no_twin(cx: Context, task: ChangeRequest) -> None:
+    twin = cx.db.tasks.twin(task.asset_id, task.fingerprint)
+    if twin and twin.id != task.id:
+        raise Refusal(f"#{twin.id} proposes just that already. Use that one, and close this.")

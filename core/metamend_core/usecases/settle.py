@@ -1,0 +1,30 @@
+"""What follows a decision: it is recorded, and an approved change goes to its source."""
+
+from msgspec.structs import replace
+
+from metamend_core import jobs, outcomes
+from metamend_core.assets import BUILT_IN, Asset
+from metamend_core.context import Context
+from metamend_core.decisions import Step
+from metamend_core.tasks import ChangeRequest, Status
+from metamend_core.usecases import catalog
+from metamend_core.usecases.record import record
+
+
+def settle(cx: Context, step: Step[ChangeRequest], asset: Asset, actor: str) -> ChangeRequest:
+    if step.task.status is not Status.APPLYING:
+        return record(cx, step, asset, actor=actor)
+    if asset.source != BUILT_IN:
+        task = record(cx, step, asset, actor=actor)
+        cx.db.outbox.put([jobs.apply_changes(asset)], cx.now)
+        return task
+    # The locked copy is the built-in source's truth. So it is the fresh read, and the commit is the write.
+    facts = cx.facts(asset)
+    step = outcomes.check(step, facts)
+    if step.task.status is not Status.APPLYING:
+        return record(cx, step, asset, actor=actor)
+    written = step.task.change.left_for(asset.document)
+    patched = replace(asset, document=written.apply(asset.document))
+    task = record(cx, outcomes.applied(step, written, facts), patched, actor=actor)
+    catalog.update(cx, [(asset, patched)], by=actor)
+    return task
