@@ -1,0 +1,1 @@
+"""One adapter per place where metadata lives. They do not import each other."""

@@ -1,0 +1,50 @@
+"""From a database URL to an engine."""
+
+import sqlite3
+
+from sqlalchemy import URL, Engine, create_engine, event, make_url
+from sqlalchemy.exc import ArgumentError
+
+POSTGRES_CONNECTIONS = 10
+_SECONDS_TO_WAIT = 30
+
+
+class DatabaseProblem(Exception):
+    """The database cannot be used. The message is one line, and holds no password."""
+
+
+def connect(url: str) -> Engine:
+    try:
+        parsed = make_url(url)
+    except (ArgumentError, ValueError):
+        raise DatabaseProblem("it is not a URL. Use sqlite:///metamend.db or postgresql://...") from None
+    match parsed.get_backend_name():
+        case "sqlite":
+            return _sqlite(parsed)
+        case "postgresql" | "postgres":
+            return create_engine(
+                parsed.set(drivername="postgresql+psycopg"),
+                pool_size=POSTGRES_CONNECTIONS,
+                connect_args={"connect_timeout": 5, "application_name": "metamend"},
+                hide_parameters=True,
+            )
+        case other:
+            raise DatabaseProblem(f"{other} is not supported. Use sqlite:///metamend.db or postgresql://...")
+
+
+def _sqlite(url: URL) -> Engine:
+    if url.database in (None, "", ":memory:"):
+        raise DatabaseProblem("a database in memory would lose every task. Use sqlite:///metamend.db")
+    # With no isolation level the driver begins no transaction by itself, so we can say IMMEDIATE.
+    engine = create_engine(
+        url.set(drivername="sqlite"),
+        connect_args={"isolation_level": None, "timeout": _SECONDS_TO_WAIT, "cached_statements": 512},
+        hide_parameters=True,
+    )
+
+    @event.listens_for(engine, "connect")
+    def prepare(connection: sqlite3.Connection, _: object) -> None:
+        for pragma in ("synchronous=FULL", "foreign_keys=ON", "temp_store=MEMORY", "cache_size=-16000"):
+            connection.execute(f"PRAGMA {pragma}")
+
+    return engine

@@ -1,0 +1,1 @@
+"""Readers and writers of the files that catalogs are imported from and exported to."""

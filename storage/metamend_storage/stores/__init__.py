@@ -1,0 +1,1 @@
+"""One module per port of the database: its tables, and the statements on them."""

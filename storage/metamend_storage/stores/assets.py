@@ -1,0 +1,175 @@
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+from sqlalchemy import (
+    Boolean,
+    Column,
+    ForeignKey,
+    Index,
+    Select,
+    Table,
+    Text,
+    UniqueConstraint,
+    bindparam,
+    delete,
+    func,
+    insert,
+    select,
+    update,
+)
+
+from metamend_core.assets import Asset, AssetName, name_key
+from metamend_core.documents import UPSTREAM
+from metamend_storage.sql import Id, Key, Store, metadata, prefix_range, to_json
+
+assets = Table(
+    "assets",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("key", Key, nullable=False, unique=True),
+    Column("name", Text, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("source", Text, nullable=False),
+    Column("ref", Key),
+    Column("gone", Boolean, nullable=False),
+    Column("hints", Text),
+    # Text, because jsonb would reorder the columns.
+    Column("document", Text, nullable=False),
+    UniqueConstraint("source", "ref"),
+)
+# The upstream end is a name key, so lineage may name an asset before it is imported.
+lineage = Table(
+    "lineage",
+    metadata,
+    Column("upstream", Key, primary_key=True),
+    Column("asset_id", Id, ForeignKey("assets.id"), primary_key=True),
+    Index(None, "asset_id"),
+    sqlite_with_rowid=False,
+)
+
+_a = assets.c
+_VALUES: Any = bindparam("values", expanding=True)
+_WHOLE = select(_a.id, _a.source, _a.ref, _a.gone, _a.hints, _a.document)
+
+
+def _lockable(statement: Select[Any]) -> dict[bool, Select[Any]]:
+    """Rows are locked in the order of their ids, so that two batches cannot wait for each other."""
+    ordered = statement.order_by(_a.id)
+    return {False: ordered, True: ordered.with_for_update(key_share=True)}
+
+
+_ONE = _lockable(_WHOLE.where(_a.id == bindparam("id")))
+_SEVERAL = _lockable(_WHOLE.where(_a.id.in_(_VALUES)))
+_NAMED = _lockable(_WHOLE.where(_a.key.in_(_VALUES)))
+_REFERRED = _lockable(_WHOLE.where(_a.source == bindparam("source"), _a.ref.in_(_VALUES)))
+_AFTER = _lockable(_WHOLE.where(_a.id > bindparam("id"), ~_a.gone).limit(bindparam("limit")))
+_ENDING = (
+    select(_a.id, _a.name, _a.kind)
+    .where(_a.key >= bindparam("low"), _a.key < bindparam("high"), ~_a.gone)
+    .order_by(_a.key)
+    .limit(bindparam("limit"))
+)
+_COUNT = select(func.count()).where(~_a.gone)
+_ADD = insert(assets).returning(_a.key, _a.id)
+_SAVE = update(assets).where(_a.id == bindparam("asset_id"))
+_LINK = insert(lineage)
+_UNLINK = delete(lineage).where(lineage.c.asset_id == bindparam("id"))
+_BUILT_FROM = (
+    select(_a.id, _a.name, _a.kind, _a.key)
+    .join_from(lineage, assets)
+    .where(lineage.c.upstream.in_(_VALUES), ~_a.gone)
+    .distinct()
+    .limit(bindparam("limit"))
+)
+
+
+class SqlAssets(Store):
+    def get(self, asset_id: int) -> Asset:
+        return _asset(self.run(_ONE[False], {"id": asset_id}).one())
+
+    def lock(self, asset_id: int) -> Asset:
+        return _asset(self.run(_ONE[True], {"id": asset_id}).one())
+
+    def several(self, ids: Collection[int], *, lock: bool = False) -> list[Asset]:
+        return [*map(_asset, self.rows_for(_SEVERAL[lock], sorted(ids)))]
+
+    def named(self, names: Collection[str], *, lock: bool = False) -> list[Asset]:
+        return [*map(_asset, self.rows_for(_NAMED[lock], list({name_key(name) for name in names})))]
+
+    def referred(self, source: str, refs: Collection[str], *, lock: bool = False) -> list[Asset]:
+        return [*map(_asset, self.rows_for(_REFERRED[lock], list(refs), source=source))]
+
+    def ending(self, text: str, limit: int) -> list[AssetName]:
+        return [
+            AssetName(*row) for row in self.run(_ENDING, {**prefix_range(name_key(text)), "limit": limit})
+        ]
+
+    def after(self, asset_id: int, limit: int, *, lock: bool = False) -> list[Asset]:
+        return [*map(_asset, self.run(_AFTER[lock], {"id": asset_id, "limit": limit}))]
+
+    def count(self) -> int:
+        return int(self.run(_COUNT).scalar_one())
+
+    def add(self, new: Sequence[Asset]) -> list[Asset]:
+        if not new:
+            return []
+        rows = [_row(asset) for asset in new]
+        ids = {row.key: row.id for row in self.run(_ADD, rows)}
+        added = [replace(asset, id=ids[row["key"]]) for asset, row in zip(new, rows, strict=True)]
+        self._link(added)
+        self.transaction.search.index(added=added, removed=[])
+        return added
+
+    def save(self, versions: Sequence[tuple[Asset, Asset]]) -> None:
+        self.run_each(_SAVE, [{"asset_id": after.id, **_row(after)} for _, after in versions])
+        rewired = [b for a, b in versions if a.document.get(UPSTREAM) != b.document.get(UPSTREAM)]
+        self.run_each(_UNLINK, [{"id": asset.id} for asset in rewired])
+        self._link(rewired)
+        if renamed := [(a, b) for a, b in versions if (a.name, a.gone) != (b.name, b.gone)]:
+            self.transaction.search.index(
+                added=[b for _, b in renamed if not b.gone], removed=[a for a, _ in renamed if not a.gone]
+            )
+
+    def downstream(self, asset: Asset, limit: int) -> list[AssetName]:
+        found: dict[int, AssetName] = {}
+        level = [name_key(asset.name)]
+        while level and len(found) < limit:
+            # Those found before may come again, so the limit leaves room for them.
+            rows = self.rows_for(_BUILT_FROM, level, limit=limit + 1)
+            rows = sorted(
+                (row for row in rows if row.id not in found and row.id != asset.id), key=lambda r: r.name
+            )
+            found |= {row.id: AssetName(row.id, row.name, row.kind) for row in rows}
+            level = [row.key for row in rows]
+        return list(found.values())[:limit]
+
+    def _link(self, linked: Sequence[Asset]) -> None:
+        edges = {(name_key(name), asset.id) for asset in linked for name in asset.document.get(UPSTREAM, ())}
+        self.run_each(_LINK, [{"upstream": key, "asset_id": asset_id} for key, asset_id in edges])
+
+
+def _row(asset: Asset) -> dict[str, Any]:
+    return {
+        "key": name_key(asset.name),
+        "name": asset.name,
+        "kind": asset.kind,
+        "source": asset.source,
+        "ref": asset.ref,
+        "gone": asset.gone,
+        "hints": to_json(asset.hints) if asset.hints else None,
+        "document": to_json(asset.document),
+    }
+
+
+def _asset(row: Any) -> Asset:
+    asset_id, source, ref, gone, hints, document = row
+    return Asset(
+        id=asset_id,
+        source=source,
+        ref=ref,
+        gone=bool(gone),
+        hints=msgspec.json.decode(hints) if hints else {},
+        document=msgspec.json.decode(document),
+    )

@@ -1,0 +1,4 @@
+from metamend_storage.sql import Store
+
+
+class SqlCampaigns(Store): ...

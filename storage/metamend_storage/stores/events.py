@@ -1,0 +1,74 @@
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import msgspec
+from sqlalchemy import Column, Double, ForeignKey, Index, Table, Text, bindparam, insert, select
+
+from metamend_core.changes import Change
+from metamend_core.events import Event, Happened
+from metamend_storage.sql import Id, Store, metadata, moment, to_json
+
+events = Table(
+    "events",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("at", Double, nullable=False),
+    Column("what", Text, nullable=False),
+    Column("asset_id", Id, ForeignKey("assets.id"), nullable=False),
+    Column("task_id", Id, ForeignKey("tasks.id")),
+    Column("actor", Text, nullable=False),
+    Column("authority", Text, nullable=False),
+    Column("change", Text),
+    Column("note", Text, nullable=False),
+    Index(None, "asset_id", "id"),
+    Index(None, "task_id"),
+)
+
+_e = events.c
+WHOLE = select(_e.at, _e.what, _e.asset_id, _e.task_id, _e.actor, _e.authority, _e.change, _e.note)
+_OF_TASK = WHOLE.where(_e.task_id == bindparam("id")).order_by(_e.id)
+_OF_ASSET = WHOLE.where(_e.asset_id == bindparam("id")).order_by(_e.id.desc()).limit(bindparam("limit"))
+_APPEND = insert(events)
+_change = msgspec.json.Decoder(Change)
+
+
+class SqlEvents(Store):
+    def append(self, new: Sequence[Event]) -> None:
+        rows = [
+            {
+                "at": event.at.timestamp(),
+                "what": event.what.value,
+                "asset_id": event.asset_id,
+                "task_id": event.task_id,
+                "actor": event.actor,
+                "authority": event.authority,
+                "change": to_json(event.change) if event.change else None,
+                # PostgreSQL's text cannot hold NUL.
+                "note": event.note.replace("\0", ""),
+            }
+            for event in new
+        ]
+        self.run_each(_APPEND, rows)
+
+    def of_task(self, task_id: int) -> list[Event]:
+        return load(self.run(_OF_TASK, {"id": task_id}))
+
+    def of_asset(self, asset_id: int, limit: int) -> list[Event]:
+        return load(self.run(_OF_ASSET, {"id": asset_id, "limit": limit}))
+
+
+def load(rows: Iterable[Any]) -> list[Event]:
+    """Events from rows of `WHOLE`."""
+    return [
+        Event(
+            at=moment(at),
+            what=Happened(what),
+            asset_id=asset_id,
+            task_id=task_id,
+            actor=actor,
+            authority=authority,
+            change=_change.decode(change) if change else None,
+            note=note,
+        )
+        for at, what, asset_id, task_id, actor, authority, change, note in rows
+    ]

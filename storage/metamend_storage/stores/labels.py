@@ -1,0 +1,57 @@
+from collections.abc import Iterable
+
+from sqlalchemy import Column, Table, Text, bindparam, delete, select
+
+from metamend_core.assets import name_key
+from metamend_core.ports.source import Label
+from metamend_storage.sql import Key, Store, metadata, prefix_range, upsert
+
+labels = Table(
+    "labels",
+    metadata,
+    Column("source", Text, primary_key=True),
+    Column("field", Text, primary_key=True),
+    Column("key", Key, primary_key=True),
+    Column("name", Text, nullable=False),
+    Column("exclusive", Text, nullable=False),
+    Column("barred", Text, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+_l = labels.c
+_OF = (
+    select(_l.field, _l.name, _l.exclusive, _l.barred)
+    .where(_l.source == bindparam("source"), _l.field == bindparam("field"))
+    .order_by(_l.key)
+)
+_ENDING = _OF.where(_l.key >= bindparam("low"), _l.key < bindparam("high"))
+_LEARN = upsert(lambda insert: insert(labels).on_conflict_do_nothing())
+_FORGET = delete(labels).where(_l.source == bindparam("source"))
+
+
+class SqlLabels(Store):
+    def ending(self, source: str, field: str, text: str) -> list[Label]:
+        rows = self.run(_ENDING, {"source": source, "field": field, **prefix_range(name_key(text))})
+        return [Label(*row) for row in rows]
+
+    def of(self, source: str, field: str) -> list[Label]:
+        return [Label(*row) for row in self.run(_OF, {"source": source, "field": field})]
+
+    def learn(self, source: str, learnt: Iterable[Label]) -> None:
+        rows = [
+            {
+                "source": source,
+                "field": label.field,
+                "key": name_key(label.name),
+                "name": label.name,
+                "exclusive": label.exclusive,
+                "barred": label.barred,
+            }
+            for label in learnt
+        ]
+        # In the order of the key, so that two transactions cannot wait for each other.
+        self.run_each(_LEARN, sorted(rows, key=lambda row: (row["field"], row["key"])))
+
+    def replace(self, source: str, learnt: Iterable[Label]) -> None:
+        self.run(_FORGET, {"source": source})
+        self.learn(source, learnt)

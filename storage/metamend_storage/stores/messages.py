@@ -1,0 +1,65 @@
+from datetime import datetime
+from typing import Any
+
+from msgspec.structs import asdict
+from sqlalchemy import Column, Double, Index, Table, Text, bindparam, func, select, union_all
+
+from metamend_core.ports.messages import Posted
+from metamend_storage.sql import Id, Key, Store, metadata, moment, upsert
+
+messages = Table(
+    "messages",
+    metadata,
+    Column("key", Key, primary_key=True),
+    Column("channel", Text, nullable=False),
+    Column("ts", Text, nullable=False),
+    Column("thread", Text, nullable=False),
+    Column("person", Text, nullable=False),
+    Column("task_id", Id),
+    Column("asset_id", Id),
+    Column("drawn", Text, nullable=False),
+    Column("posted_at", Double, nullable=False),
+    Index(None, "channel", "ts"),
+    Index(None, "channel", "thread"),
+    Index(None, "person", "posted_at"),
+)
+
+_m = messages.c
+_GET = select(messages).where(_m.key == bindparam("key"))
+_SAVE = upsert(
+    lambda insert: (i := insert(messages)).on_conflict_do_update(
+        index_elements=["key"],
+        set_={name: i.excluded[name] for name in _m.keys() if name != "key"},  # noqa: SIM118
+    )
+)
+_HERE = select(messages).where(_m.channel == bindparam("channel"))
+_IN_THREAD = union_all(_HERE.where(_m.ts == bindparam("ts")), _HERE.where(_m.thread == bindparam("ts")))
+_RECENT = (
+    select(_m.key)
+    .where(_m.person == bindparam("person"), _m.posted_at >= bindparam("since"), _m.task_id.is_not(None))
+    .limit(bindparam("limit"))
+)
+_COUNT_SINCE = select(func.count()).select_from(_RECENT.subquery())
+
+
+class SqlMessages(Store):
+    def get(self, key: str) -> Posted | None:
+        row = self.run(_GET, {"key": key}).first()
+        return _posted(row) if row else None
+
+    def save(self, message: Posted) -> None:
+        self.run(_SAVE, asdict(message) | {"posted_at": message.posted_at.timestamp()})
+
+    def in_thread(self, channel: str, ts: str) -> list[Posted]:
+        return sorted(map(_posted, self.run(_IN_THREAD, {"channel": channel, "ts": ts})), key=lambda m: m.ts)
+
+    def count_since(self, person: str, since: datetime, limit: int) -> int:
+        return int(
+            self.run(
+                _COUNT_SINCE, {"person": person, "since": since.timestamp(), "limit": limit}
+            ).scalar_one()
+        )
+
+
+def _posted(row: Any) -> Posted:
+    return Posted(**row._asdict() | {"posted_at": moment(row.posted_at)})

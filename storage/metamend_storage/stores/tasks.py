@@ -1,0 +1,155 @@
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+from sqlalchemy import (
+    Column,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    Table,
+    Text,
+    bindparam,
+    delete,
+    func,
+    insert,
+    select,
+    text,
+    update,
+)
+
+from metamend_core.tasks import OpenTask, Task
+from metamend_storage.sql import Id, Key, LostRace, Store, metadata, to_json
+
+_LIVE = text("live_key IS NOT NULL")
+_ASKED = text("proposer IS NOT NULL")
+
+# `body` is the task. The columns between `version` and it repeat what queries filter on.
+tasks = Table(
+    "tasks",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("version", Integer, nullable=False),
+    Column("asset_id", Id, ForeignKey("assets.id"), nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("status", Text, nullable=False),
+    Column("live_key", Key, comment="The fingerprint, until the task is closed"),
+    Column("proposer", Text),
+    Column("campaign_id", Id),
+    Column("created_at", Double, nullable=False),
+    Column("updated_at", Double, nullable=False),
+    Column("body", Text, nullable=False),
+    Index("uq_tasks_live", "asset_id", "live_key", unique=True, sqlite_where=_LIVE, postgresql_where=_LIVE),
+    Index("ix_tasks_live", "id", sqlite_where=_LIVE, postgresql_where=_LIVE),
+    Index(None, "proposer", "id", sqlite_where=_ASKED, postgresql_where=_ASKED),
+)
+# Holds waiting tasks alone, so an inbox costs the same however long the history is.
+inbox = Table(
+    "inbox",
+    metadata,
+    Column("person", Key, primary_key=True),
+    Column("kind", Key, primary_key=True),
+    Column("task_id", Id, ForeignKey("tasks.id"), primary_key=True),
+    Index(None, "task_id"),
+    sqlite_with_rowid=False,
+)
+
+_t, _i = tasks.c, inbox.c
+_VALUES: Any = bindparam("values", expanding=True)
+_IS_LIVE = _t.live_key.is_not(None)
+WHOLE = select(_t.id, _t.version, _t.body)
+_GET = WHOLE.where(_t.id == bindparam("id"))
+_SEVERAL = WHOLE.where(_t.id.in_(_VALUES)).order_by(_t.id)
+_TWIN = WHOLE.where(_t.asset_id == bindparam("asset_id"), _t.live_key == bindparam("key"))
+_LIVE_ON = WHOLE.where(_t.asset_id.in_(_VALUES), _IS_LIVE)
+_AFTER = WHOLE.where(_t.id > bindparam("id")).order_by(_t.id).limit(bindparam("limit"))
+_WAITING_AFTER = _AFTER.where(_IS_LIVE, _t.status != "applying")
+_PAGE = select(_i.task_id).where(_i.person == bindparam("person")).order_by(_i.kind, _i.task_id)
+_ASSIGNED = _PAGE.limit(bindparam("limit")).offset(bindparam("offset"))
+_ASSIGNED_OF_KIND = _ASSIGNED.where(_i.kind == bindparam("kind"))
+_COUNT = select(_i.kind, func.count()).where(_i.person == bindparam("person")).group_by(_i.kind)
+_PROPOSED = (
+    WHOLE.where(_t.proposer == bindparam("person"))
+    .order_by(_t.id.desc())
+    .limit(bindparam("limit"))
+    .offset(bindparam("offset"))
+)
+_PROPOSED_LIVE = _PROPOSED.where(_IS_LIVE)
+_ADD = insert(tasks).returning(_t.id, sort_by_parameter_order=True)
+_SET = update(tasks).where(_t.id == bindparam("task_id"), _t.version == bindparam("was"))
+_UNASSIGN = delete(inbox).where(_i.task_id == bindparam("id"))
+_ASSIGN = insert(inbox)
+_LARGEST_ID = 2**62
+_decoder: msgspec.json.Decoder[Task] = msgspec.json.Decoder(Task)
+
+
+class SqlTasks(Store):
+    def get(self, task_id: int) -> Task | None:
+        return next(iter(load(self.run(_GET, {"id": min(task_id, _LARGEST_ID)}))), None)
+
+    def several(self, ids: Collection[int]) -> list[Task]:
+        return load(self.rows_for(_SEVERAL, sorted(ids)))
+
+    def twin(self, asset_id: int, fingerprint: str) -> Task | None:
+        return next(iter(load(self.run(_TWIN, {"asset_id": asset_id, "key": fingerprint}))), None)
+
+    def live_on(self, asset_ids: Collection[int]) -> list[Task]:
+        return sorted(load(self.rows_for(_LIVE_ON, list(asset_ids))), key=lambda task: task.id)
+
+    def after(self, task_id: int, limit: int, *, waiting: bool) -> list[Task]:
+        return load(self.run(_WAITING_AFTER if waiting else _AFTER, {"id": task_id, "limit": limit}))
+
+    def assigned(self, handle: str, limit: int, offset: int = 0, *, kind: str | None = None) -> list[Task]:
+        page = {"person": handle, "limit": limit, "offset": offset, "kind": kind}
+        ids = self.run(_ASSIGNED_OF_KIND if kind else _ASSIGNED, page).scalars().all()
+        return sorted(self.several(ids), key=lambda task: task.kind)
+
+    def any_assigned(self, handle: str, kind: str) -> bool:
+        page = {"person": handle, "limit": 1, "offset": 0, "kind": kind}
+        return self.run(_ASSIGNED_OF_KIND, page).first() is not None
+
+    def count_assigned(self, handle: str) -> dict[str, int]:
+        return {row[0]: row[1] for row in self.run(_COUNT, {"person": handle})}
+
+    def proposed(self, handle: str, limit: int, offset: int = 0, *, live: bool = False) -> list[Task]:
+        page = {"person": handle, "limit": limit, "offset": offset}
+        return load(self.run(_PROPOSED_LIVE if live else _PROPOSED, page))
+
+    def mentioning(self, handle: str) -> list[Task]:
+        return load(self.run(WHOLE.where(_IS_LIVE, _t.body.contains(to_json(handle), autoescape=True))))
+
+    def save(self, changed: Sequence[Task]) -> list[Task]:
+        known = [task for task in changed if task.id]
+        if known:
+            rows = [{"task_id": task.id, "was": task.version, **_row(task)} for task in known]
+            if self.run(_SET, rows).rowcount != len(known):
+                raise LostRace
+            self.run_each(_UNASSIGN, [{"id": task.id} for task in known])
+        new = [_row(task) for task in changed if not task.id]
+        ids = iter(self.run(_ADD, new).scalars() if new else ())
+        saved = [replace(task, id=task.id or next(ids), version=task.version + 1) for task in changed]
+        rows = [{"person": who, "kind": t.kind, "task_id": t.id} for t in saved for who in t.route.assignees]
+        self.run_each(_ASSIGN, rows)
+        return saved
+
+
+def load(rows: Iterable[Any]) -> list[Task]:
+    """Tasks from rows of `WHOLE`."""
+    return [replace(_decoder.decode(body), id=task_id, version=version) for task_id, version, body in rows]
+
+
+def _row(task: Task) -> dict[str, Any]:
+    return {
+        "version": task.version + 1,
+        "asset_id": task.asset_id,
+        "kind": task.kind,
+        "status": task.status.value,
+        "live_key": task.fingerprint if task.live else None,
+        "proposer": task.proposer or None,
+        "campaign_id": task.campaign_id if isinstance(task, OpenTask) else None,
+        "created_at": task.created_at.timestamp(),
+        "updated_at": task.updated_at.timestamp(),
+        "body": to_json(replace(task, id=0, version=0)),
+    }

@@ -1,0 +1,53 @@
+"""One transaction, with the stores that work in it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+
+from sqlalchemy import Connection
+
+from metamend_storage.stores.assets import SqlAssets
+from metamend_storage.stores.campaigns import SqlCampaigns
+from metamend_storage.stores.events import SqlEvents
+from metamend_storage.stores.labels import SqlLabels
+from metamend_storage.stores.listings import SqlListings
+from metamend_storage.stores.memos import SqlMemos
+from metamend_storage.stores.messages import SqlMessages
+from metamend_storage.stores.outbox import SqlOutbox
+from metamend_storage.stores.people import RosterCache, SqlPeople
+from metamend_storage.stores.reports import SqlReports
+from metamend_storage.stores.search import SqlSearch
+from metamend_storage.stores.tasks import SqlTasks
+
+
+class SqlTransaction:
+    def __init__(self, connection: Connection, rosters: RosterCache) -> None:
+        self.connection = connection
+        self.rosters = rosters
+        self.queued = False
+        """Whether it put a job in the outbox, so that the worker is woken on commit."""
+
+    assets = cached_property(SqlAssets)
+    labels = cached_property(SqlLabels)
+    search = cached_property(SqlSearch)
+    tasks = cached_property(SqlTasks)
+    events = cached_property(SqlEvents)
+    people = cached_property(SqlPeople)
+    outbox = cached_property(SqlOutbox)
+    memos = cached_property(SqlMemos)
+    messages = cached_property(SqlMessages)
+    listings = cached_property(SqlListings)
+    campaigns = cached_property(SqlCampaigns)
+    reports = cached_property(SqlReports)
+
+    @contextmanager
+    def attempt(self) -> Iterator[None]:
+        # One name for all savepoints: they nest, and the driver can keep the statements prepared.
+        self.connection.exec_driver_sql("SAVEPOINT attempt")
+        try:
+            yield
+        except Exception:
+            self.connection.exec_driver_sql("ROLLBACK TO attempt")
+            self.connection.exec_driver_sql("RELEASE attempt")
+            raise
+        self.connection.exec_driver_sql("RELEASE attempt")
