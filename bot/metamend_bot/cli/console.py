@@ -1,0 +1,67 @@
+"""What the subcommands share: running against the installation, and printing."""
+
+import asyncio
+import functools
+import re
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
+from typing import Any, Concatenate, ParamSpec
+
+import click
+import msgspec
+from sqlalchemy.exc import OperationalError
+
+from metamend_bot.settings import SetupError, from_environment
+from metamend_bot.wiring import Installation, installation
+from metamend_core.ports.source import SourceError
+from metamend_core.refusals import Refusal, Unclear
+
+P = ParamSpec("P")
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def run(work: Coroutine[Any, Any, None]) -> None:
+    """An error that we expect ends the command with its message, and no traceback."""
+    try:
+        asyncio.run(work)
+    except Unclear as refusal:
+        raise click.ClickException(inert("\n  ".join([str(refusal), *refusal.choices]))) from None
+    except (SetupError, Refusal, SourceError) as error:
+        raise click.ClickException(inert(str(error))) from None
+    except OperationalError as error:
+        raise click.ClickException(f"The database failed: {str(error.orig).splitlines()[0]}") from None
+
+
+def installed(body: Callable[Concatenate[Installation, P], Awaitable[None]]) -> Callable[P, None]:
+    """Makes a click callback of a coroutine function, which gets the installation before its options."""
+
+    @functools.wraps(body)
+    def callback(*args: P.args, **kwargs: P.kwargs) -> None:
+        async def work() -> None:
+            async with installation(from_environment()) as here:
+                await body(here, *args, **kwargs)
+
+        run(work())
+
+    return callback
+
+
+def inert(text: str) -> str:
+    """Users' text cannot steer the terminal."""
+    return _CONTROLS.sub("\ufffd", text)
+
+
+def say(text: str = "") -> None:
+    click.echo(inert(text))
+
+
+def print_json(value: Any) -> None:
+    click.echo(msgspec.json.format(msgspec.json.encode(value), indent=2))
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Columns of plain text, one line a row, so that grep works on it."""
+    lines = [[" ".join(str(cell).split()) for cell in row] for row in (header, *rows)]
+    widths = [max(len(line[index]) for line in lines) for index in range(len(header))]
+    say("\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines))

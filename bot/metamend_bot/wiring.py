@@ -1,0 +1,69 @@
+"""Where the parts are joined: the settings, the policy, the database and the sources."""
+
+import importlib
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from pydantic import ValidationError
+
+from metamend_bot.policy_file import PolicyFile
+from metamend_bot.settings import Settings, SetupError
+from metamend_core.assets import BUILT_IN
+from metamend_core.context import Clock, Runner
+from metamend_core.ports.source import Source
+from metamend_core.refusals import listed
+from metamend_storage.database import SqlDatabase, open_database
+from metamend_storage.engine import DatabaseProblem
+
+SOURCE_TYPES = ("openmetadata", "datahub", "dbt", "purview")
+
+
+@dataclass(frozen=True)
+class Installation:
+    settings: Settings
+    database: SqlDatabase
+    runner: Runner
+
+
+def utc_now() -> datetime:
+    return datetime.now(UTC)
+
+
+@asynccontextmanager
+async def installation(settings: Settings, clock: Clock = utc_now) -> AsyncIterator[Installation]:
+    """All that works without Slack."""
+    policy_file = PolicyFile(settings.config)
+    async with AsyncExitStack() as stack:
+        sources = connect_sources(policy_file)
+        for source in sources.values():
+            stack.push_async_callback(source.close)
+        database = connect_database(settings)
+        stack.callback(database.close)
+        yield Installation(settings, database, Runner(database, policy_file.policy, sources, clock))
+
+
+def connect_database(settings: Settings) -> SqlDatabase:
+    try:
+        return open_database(settings.database_url.get_secret_value())
+    except DatabaseProblem as problem:
+        raise SetupError(f"METAMEND_DATABASE_URL cannot be used: {problem}.") from None
+
+
+def connect_sources(file: PolicyFile) -> dict[str, Source]:
+    """An adapter is loaded when the policy names it, and makes no call until it is used."""
+    sources = {}
+    for name, declared in file.policy.sources.items():
+        options = dict(declared)
+        kind = str(options.pop("type", "")).lower()
+        if name == BUILT_IN:
+            raise file.mistake(("sources", name), "this name is taken. Choose another")
+        if kind not in SOURCE_TYPES:
+            raise file.mistake(("sources", name, "type"), f"it has to be {listed(SOURCE_TYPES, 'or')}")
+        adapter = importlib.import_module(f"metamend_storage.catalogs.{kind}")
+        try:
+            sources[name] = adapter.connect(name, options, file.path.absolute().parent)
+        except ValidationError as error:
+            raise file.mistakes(error, ("sources", name)) from None
+    return sources
