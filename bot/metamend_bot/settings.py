@@ -16,15 +16,17 @@ class Settings(BaseSettings):
         env_ignore_empty=True, frozen=True, str_strip_whitespace=True, case_sensitive=True
     )
 
-    bot_token: SecretStr | None = Field(None, alias="SLACK_BOT_TOKEN")
-    app_token: SecretStr | None = Field(None, alias="SLACK_APP_TOKEN")
-    signing_secret: SecretStr | None = Field(None, alias="SLACK_SIGNING_SECRET")
-    slack_api_url: HttpUrl = Field(HttpUrl("https://slack.com/api/"), alias="METAMEND_SLACK_API_URL")
-    database_url: SecretStr = Field(SecretStr("sqlite:///metamend.db"), alias="METAMEND_DATABASE_URL")
-    config: Path | None = Field(None, alias="METAMEND_CONFIG")
-    host: str = Field("127.0.0.1", alias="METAMEND_HOST")
-    port: int = Field(3000, ge=0, le=65535, alias="METAMEND_PORT")
-    log_level: Literal["debug", "info", "warning", "error"] = Field("info", alias="METAMEND_LOG_LEVEL")
+    bot_token: SecretStr | None = Field(default=None, alias="SLACK_BOT_TOKEN")
+    app_token: SecretStr | None = Field(default=None, alias="SLACK_APP_TOKEN")
+    signing_secret: SecretStr | None = Field(default=None, alias="SLACK_SIGNING_SECRET")
+    slack_api_url: HttpUrl = Field(default=HttpUrl("https://slack.com/api/"), alias="METAMEND_SLACK_API_URL")
+    database_url: SecretStr = Field(default=SecretStr("sqlite:///metamend.db"), alias="METAMEND_DATABASE_URL")
+    config: Path | None = Field(default=None, alias="METAMEND_CONFIG")
+    host: str = Field(default="127.0.0.1", alias="METAMEND_HOST")
+    port: int = Field(default=3000, ge=0, le=65535, alias="METAMEND_PORT")
+    log_level: Literal["debug", "info", "warning", "error"] = Field(
+        default="info", alias="METAMEND_LOG_LEVEL"
+    )
 
     @field_validator("log_level", mode="before")
     @classmethod

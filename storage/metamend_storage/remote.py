@@ -51,7 +51,7 @@ class Remote:
         json: Any = None,
         data: Any = None,
     ) -> Reply:
-        """`url` is percent-encoded already. Raises `Unavailable`; any other status is the caller's to read."""
+        """`url` is percent-encoded already. Raises `Unavailable`; other statuses are for the caller."""
         self._session = self._session or aiohttp.ClientSession(timeout=self._timeout, trust_env=True)
         if json is not None:
             data, headers = msgspec.json.encode(json), {"Content-Type": "application/json", **(headers or {})}
