@@ -1,0 +1,173 @@
+"""The sandbox as a whole: starting it, looking into it, and making things go wrong."""
+
+import dataclasses
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import Any, Self
+
+from aiohttp import web
+
+from .delivery import Ack, Delivery, Event
+from .directory import BOT, TEAM_ID, Channel, Directory, Json, Member, UserGroup
+from .surfaces import Message
+from .user import User
+from .webapi import WebApi
+from .webserver import Call, Fault, WebServer
+from .workspace import Hint, Shortcut, Workspace
+
+MAX_REQUEST_BYTES = 64 * 2**20
+
+
+class Sandbox:
+    """A workspace with the app installed.
+
+    `scopes` and `subscriptions` are the manifest's bot scopes and events; by default the app has all.
+    `deadline` is how long acknowledgements and triggers have. `retry_delays` are Slack's minutes as
+    seconds. With `echo`, the app hears of its own messages, as in Slack.
+    `shortcuts` and `hints` are for the page.
+    """
+
+    bot_user_id = BOT.id
+    team_id = TEAM_ID
+
+    def __init__(
+        self,
+        members: Iterable[Member] = (),
+        channels: Iterable[Channel] = (),
+        usergroups: Iterable[UserGroup] = (),
+        *,
+        scopes: Collection[str] | None = None,
+        subscriptions: Collection[str] | None = None,
+        shortcuts: Sequence[Shortcut] = (),
+        hints: Sequence[Hint] = (),
+        port: int = 0,
+        deadline: float = 3.0,
+        retry_delays: Sequence[float] = (0, 1, 5),
+        echo: bool = True,
+    ) -> None:
+        self._port = port
+        self._directory = Directory(members, channels, usergroups)
+        self._workspace = Workspace(self._directory, scopes, deadline)
+        self._delivery = Delivery(self._workspace, subscriptions, retry_delays, echo)
+        self._server = WebServer(WebApi(self._delivery))
+        app = web.Application(client_max_size=MAX_REQUEST_BYTES)
+        app.add_routes(self._server.routes())
+        self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
+
+        self.bot_token = self._server.bot_token
+        self.app_token = self._server.app_token
+        self.signing_secret = self._delivery.signing_secret
+        self.calls = self._server.calls
+        self.events = self._delivery.events
+        self.violations = self._workspace.violations
+        self.scopes_used = self._workspace.scopes_used
+
+    async def __aenter__(self) -> Self:
+        await self._runner.setup()
+        await web.TCPSite(self._runner, "127.0.0.1", self._port, backlog=1024).start()
+        self._workspace.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}"
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self._delivery.close()
+        await self._runner.cleanup()
+
+    @property
+    def url(self) -> str:
+        return self._workspace.url
+
+    @property
+    def api_url(self) -> str:
+        return f"{self.url}/api/"
+
+    def deliver_to(self, *urls: str) -> None:
+        """Send signed HTTP requests to these URLs in turn. With none, use Socket Mode."""
+        self._delivery.urls = urls
+
+    def user(self, key: str) -> User:
+        """Someone to play, by id, e-mail address, its local part, or name."""
+        return User(self._delivery, self._directory.member(key).id)
+
+    def messages(self, where: str | None = None) -> list[Message]:
+        """Everyone's messages, oldest first, in one conversation or in all."""
+        if where is None:
+            return list(self._workspace.messages.values())
+        return list(self._workspace.history[self._directory.channel(where).id])
+
+    def calls_to(self, method: str) -> list[Call]:
+        return [call for call in self.calls if call.method == method]
+
+    async def until(self, condition: Callable[[], Any], within: float | None = None) -> Any:
+        """Wait until `condition`, which may be async, gives something true, and return that."""
+        return await self._workspace.until(condition, within, lambda: "The condition never held.")
+
+    async def connected(self, sockets: int = 1, within: float | None = None) -> None:
+        """Wait until the app has this many Socket Mode connections."""
+        await self._workspace.until(
+            lambda: len(self._delivery.sockets) >= sockets, within, lambda: "The app did not connect."
+        )
+
+    async def team_join(self, member: Member) -> None:
+        await self._announce("team_join", member)
+
+    async def user_change(self, who: str | User | Member, **changes: Any) -> None:
+        """Change fields of a member, and tell the app."""
+        member = self._directory.member(who if isinstance(who, str) else who.id)
+        await self._announce("user_change", dataclasses.replace(member, **changes))
+
+    async def deactivate(self, who: str | User | Member) -> None:
+        await self.user_change(who, deleted=True)
+
+    async def _announce(self, kind: str, member: Member) -> None:
+        self._directory.add(member)
+        self._workspace.changed()
+        if event := self._delivery.event({"type": kind, "user": self._server.api.describe(member)}):
+            await self._delivery.publish([event])
+
+    def change_channel(self, key: str, **changes: Any) -> None:
+        """Change fields of a channel, such as `archived` or `joined`."""
+        channel = dataclasses.replace(self._directory.channel(key), **changes)
+        self._directory.channels[channel.id] = channel
+        self._workspace.changed()
+
+    def delete(self, message: Message) -> None:
+        """Delete a message, as an admin or a retention policy might."""
+        self._workspace.delete(message)
+
+    def fail(
+        self,
+        method: str,
+        how: int | str,
+        *,
+        times: float = 1,
+        seconds: float = 1,
+        taken: bool = False,
+        when: Callable[[Json], object] | None = None,
+    ) -> None:
+        """Spoil the next calls of a method, of "response_url" or of "*", if their arguments pass `when`.
+
+        `how` is 429 (with Retry-After: `seconds`), another HTTP status (with an HTML page), "slow" (by
+        `seconds`), "drop" (the connection, after taking the write) or the name of an error.
+        With `taken`, the call has its effect first. `times` may be `math.inf`.
+        """
+        self._server.faults.append(Fault(method, how, times, seconds, taken or how == "drop", when))
+
+    def recover(self) -> None:
+        """Forget the faults that have not struck yet."""
+        self._server.faults.clear()
+
+    async def redeliver(self, what: Message | Event, retry: int = 1) -> None:
+        """Deliver an event, or all those of a message, again as that retry."""
+        await self._delivery.publish(what.events if isinstance(what, Message) else [what], retry)
+
+    async def send(self, payload: Json, retry: int = 0) -> Ack:
+        """Deliver a command, an interaction or an event_callback exactly as given."""
+        return await self._delivery.send(payload, retry)
+
+    def cut_sockets(self) -> None:
+        """Break every Socket Mode connection without a word."""
+        self._delivery.cut_sockets()
+
+    async def refresh_sockets(self) -> None:
+        """Ask the app to reconnect, as Slack does every few hours."""
+        for socket in list(self._delivery.sockets):
+            await socket.send_json({"type": "disconnect", "reason": "refresh_requested"})
