@@ -36,11 +36,12 @@ from .blockkit import message_problems, options_problems, view_problems
 from .delivery import Ack, Event
 from .directory import Channel, Member, UserGroup
 from .reading import Live, live_parts
+from .screen import Hint, Shortcut
 from .server import Sandbox
 from .surfaces import Message, View
 from .user import User
 from .webserver import Call
-from .workspace import Hint, NotOnScreen, Shortcut
+from .workspace import NotOnScreen
 
 __all__ = [
     "Ack",

@@ -118,6 +118,7 @@ class Client:
     async def operate(self, surface: Surface, control: Control, value: Any = None) -> Ack:
         """Press a button, or give a menu or field a value and tell the app if it asked to know."""
         surface.enter(self.id, control, value)
+        self._workspace.changed()
         if not control.dispatches:
             return Ack()
         action = {**control.ids, **echoed(control.state(value)), "action_ts": self._workspace.next_ts()}

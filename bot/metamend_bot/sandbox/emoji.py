@@ -1,6 +1,9 @@
 """Slack's `:names:` for common emoji."""
 
+import re
 import unicodedata
+
+NAME = r":(?P<emoji>[a-z0-9_+-]+):"
 
 # Names that differ from Unicode's own. The others, such as :rocket:, are looked up there.
 _ALIASES = dict(
@@ -36,3 +39,8 @@ def glyph(name: str) -> str | None:
 def spell_out(text: str) -> str:
     """Replace emoji by their names, as Slack does in a message's text."""
     return text.translate(_NAMES)
+
+
+def pictured(text: str) -> str:
+    """Replace the names of emoji by the emoji."""
+    return re.sub(NAME, lambda match: glyph(match["emoji"]) or match[0], text)

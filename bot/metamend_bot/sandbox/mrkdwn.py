@@ -25,7 +25,7 @@ _INLINE = re.compile(
     r"|(?<![^\W_])\*(?P<bold>[^*\s][^*\n]*)\*(?![^\W_])"
     r"|(?<!\w)_(?P<italic>[^_\s](?:[^_\n]|(?<=[^\W_])_(?=[^\W_]))*)_(?!\w)"
     r"|(?<![^\W_])~(?P<strike>[^~\s][^~\n]*)~(?![^\W_])"
-    r"|:(?P<emoji>[a-z0-9_+-]+):"
+    rf"|{emoji.NAME}"
 )
 _FENCED = re.compile(r"\n?```\n?(.+?)\n?```\n?", re.DOTALL)
 _QUOTED = re.compile(r"((?:^(?:>|&gt;).*\n?)+)", re.MULTILINE)

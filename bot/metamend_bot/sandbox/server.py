@@ -8,11 +8,13 @@ from aiohttp import web
 
 from .delivery import Ack, Delivery, Event
 from .directory import BOT, TEAM_ID, Channel, Directory, Json, Member, UserGroup
+from .page import Page, this_machine_only
+from .screen import Hint, Screen, Shortcut
 from .surfaces import Message
 from .user import User
 from .webapi import WebApi
 from .webserver import Call, Fault, WebServer
-from .workspace import Hint, Shortcut, Workspace
+from .workspace import Workspace
 
 MAX_REQUEST_BYTES = 64 * 2**20
 
@@ -49,8 +51,9 @@ class Sandbox:
         self._workspace = Workspace(self._directory, scopes, deadline)
         self._delivery = Delivery(self._workspace, subscriptions, retry_delays, echo)
         self._server = WebServer(WebApi(self._delivery))
-        app = web.Application(client_max_size=MAX_REQUEST_BYTES)
+        app = web.Application(client_max_size=MAX_REQUEST_BYTES, middlewares=[this_machine_only])
         app.add_routes(self._server.routes())
+        app.add_routes(Page(self._delivery, Screen(self._workspace, shortcuts, hints)).routes())
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
 
         self.bot_token = self._server.bot_token

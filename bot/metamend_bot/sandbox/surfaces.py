@@ -96,7 +96,6 @@ class Surface:
     def enter(self, member_id: str, control: Control, value: Any) -> None:
         if control.holds_value:
             self._entered[member_id, control.key] = value
-            self.workspace.changed()
 
     def value(self, member_id: str, control: Control) -> Any:
         untouched = self._first_values.get(control.key, control.initial)

@@ -34,29 +34,6 @@ class Refused(Exception):
             self.answer["response_metadata"] = {"messages": [f"[ERROR] {reason}" for reason in reasons]}
 
 
-@dataclass(frozen=True)
-class Shortcut:
-    """An entry of the page's shortcut menu or, with `on_message`, of each message's menu."""
-
-    callback_id: str
-    name: str
-    description: str = ""
-    on_message: bool = False
-
-
-@dataclass(frozen=True)
-class Hint:
-    """A step of the page's tour. It switches to `who` and `where`, and puts `text` in the composer.
-
-    `where` is a channel's name or "home"; by default it is the DM with the bot.
-    """
-
-    who: str
-    text: str = ""
-    note: str = ""
-    where: str | None = None
-
-
 @dataclass
 class Trigger:
     member_id: str

@@ -1,4 +1,4 @@
-"""Short ways to write Block Kit in the sandbox's own tests."""
+"""Short ways to write Block Kit and listeners in the sandbox's own tests."""
 
 
 def plain(text):
@@ -42,3 +42,15 @@ def modal(*blocks, title="Form", **more):
 
 def home(*blocks):
     return {"type": "home", "blocks": list(blocks)}
+
+
+def record(register, answer=None):
+    """Register a listener that acknowledges with `answer`, and return the list of bodies it gets."""
+    bodies = []
+
+    @register
+    async def listener(ack, body):
+        bodies.append(body)
+        await ack(**(answer or {}))
+
+    return bodies

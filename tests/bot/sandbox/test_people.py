@@ -6,19 +6,7 @@ from datetime import date
 import pytest
 
 from metamend_bot.sandbox import Member, NotOnScreen
-from tests.bot.sandbox.kit import actions, button, element, field, home, modal, option, plain, section
-
-
-def record(register, answer=None):
-    """Register a listener that acknowledges with `answer`, and return the list of bodies it gets."""
-    bodies = []
-
-    @register
-    async def listener(ack, body):
-        bodies.append(body)
-        await ack(**(answer or {}))
-
-    return bodies
+from tests.bot.sandbox.kit import actions, button, element, field, home, modal, option, plain, record, section
 
 
 async def open_form(app, user, view):
