@@ -176,7 +176,7 @@ class Client:
                     errors.keys() <= input_ids and all(isinstance(text, str) for text in errors.values())
                 ):
                     raise Refused("invalid_errors", [f"{errors} must map input block ids to text"])
-                modal.errors = errors
+                modal.errors = dict(errors)
             case {"response_action": "update", "view": view}:
                 check_view(view, "modal")
                 modal.redraw(view)

@@ -148,6 +148,6 @@ class Page:
         # The page may be a moment behind, and Slack passes on a click on what has just been replaced.
         for version in (surface, *reversed(surface.earlier)):
             for control in version.controls:
-                if control.ids == action["control"]:
+                if control.ids == action["control"] and control.element.get("value") == action.get("button"):
                     return surface, control
         raise NotOnScreen("That is no longer there.")

@@ -156,6 +156,10 @@ class Message(Surface):
     def shown(self) -> list[Json]:
         if self.blocks or not self.fallback:
             return self.blocks
+        if self.content.get("mrkdwn") is False:
+            return [
+                {"type": "section", "text": {"type": "plain_text", "text": mrkdwn.unescape(self.fallback)}}
+            ]
         text = self.fallback if self.content.get("parse") == "none" else mrkdwn.autolink(self.fallback, {})
         return [{"type": "section", "text": {"type": "mrkdwn", "text": text, "verbatim": True}}]
 
@@ -221,6 +225,11 @@ class View(Surface):
     def redraw(self, content: Json) -> None:
         super().redraw(content)
         self.errors = {}
+
+    def enter(self, member_id: str, control: Control, value: Any) -> None:
+        super().enter(member_id, control, value)
+        if self.errors.pop(control.key[0], None):
+            self.workspace.changed()
 
     def as_json(self) -> Json:
         return {

@@ -19,11 +19,7 @@ class User(Client):
     @property
     def messages(self) -> list[Message]:
         """Everything from the bot that they can see, oldest first: in the DM, in channels and ephemeral."""
-        return [
-            message
-            for message in self._workspace.messages.values()
-            if message.author == BOT.id and self._workspace.can_see(self.id, message)
-        ]
+        return list(filter(self._hears, self._workspace.messages.values()))
 
     @property
     def inbox(self) -> list[Message]:
@@ -43,7 +39,7 @@ class User(Client):
         channel = self._directory.channel(where).id if where else None
 
         def newest() -> Message | None:
-            for message in reversed(self.messages):
+            for message in filter(self._hears, reversed(self._workspace.messages.values())):
                 if (
                     channel in (None, message.channel)
                     and (thread is None or message.thread_ts == (thread.thread_ts or thread.ts))
@@ -113,6 +109,9 @@ class User(Client):
         for label, value in (values or {}).items():
             await self.choose(modal, label, value)
         return await self.submit_modal(modal)
+
+    def _hears(self, message: Message) -> bool:
+        return message.author == BOT.id and self._workspace.can_see(self.id, message)
 
     async def _resolve(self, surface: Surface, control: Control, item: Any, query: str | None) -> Any:
         if control.kind in ("plain_text_input", "datepicker"):

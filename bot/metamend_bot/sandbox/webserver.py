@@ -17,7 +17,7 @@ RESPONSE_URL_USES = 5
 RESPONSE_URL_SECONDS = 30 * 60
 
 _JSON_ARGUMENTS = {"blocks", "view", "metadata", "files"}
-_FLAGS = {"inclusive", "include_all_metadata", "include_users", "exclude_archived", "link_names"}
+_FLAGS = {"inclusive", "include_all_metadata", "include_users", "exclude_archived", "link_names", "mrkdwn"}
 _EVERY_SCOPE = {method.scope for method in METHODS.values() if method.scope} | {
     *("commands", "app_mentions:read", "chat:write.public"),
     *(f"{kind}:{access}" for kind in ("channels", "groups", "im", "mpim") for access in ("read", "history")),

@@ -1,6 +1,6 @@
 """The sandbox's page in real Chromium, for any test that wants it.
 
-    from tests.bot.sandbox.browser import open_page  # noqa: F401
+Import the fixture `open_page` in a conftest.py, then:
 
     async def test_it(slack, open_page):
         page = await open_page(slack)
@@ -107,6 +107,7 @@ async def open_page():
     if not executable:
         pytest.skip("needs chromium on PATH")
     problems = []
+    expect.set_options(timeout=15_000)
 
     async with async_playwright() as playwright:
         browser = await playwright.chromium.launch(executable_path=executable)

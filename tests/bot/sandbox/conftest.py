@@ -9,6 +9,7 @@ from slack_bolt.async_app import AsyncApp
 from slack_sdk.web.async_client import AsyncWebClient
 
 from metamend_bot.sandbox import Channel, Member, Sandbox, UserGroup
+from tests.bot.sandbox.browser import open_page  # noqa: F401
 
 MEMBERS = [
     Member("U0ANN", "Ann Lee", "ann@example.com", tz="Europe/Berlin", admin=True, title="Analytics lead"),

@@ -1,5 +1,6 @@
 """The web page, in real Chromium over a real Bolt app. Starting a browser is slow, so each test is a tour."""
 
+import asyncio
 import base64
 
 import aiohttp
@@ -7,7 +8,6 @@ import pytest
 from playwright.async_api import expect
 
 from metamend_bot.sandbox import Hint, Shortcut
-from tests.bot.sandbox.browser import open_page  # noqa: F401
 from tests.bot.sandbox.kit import (
     actions,
     button,
@@ -43,7 +43,7 @@ def settings():
     }
 
 
-async def test_a_proposal_goes_from_one_person_to_another(app, slack, api, ann, open_page):  # noqa: F811
+async def test_a_proposal_goes_from_one_person_to_another(app, slack, api, ann, open_page):
     clicks, quoted = record(app.action("approve")), record(app.shortcut("quote"))
     confirm = {
         "title": plain("Sure?"),
@@ -103,7 +103,7 @@ async def test_a_proposal_goes_from_one_person_to_another(app, slack, api, ann, 
     assert not slack.violations
 
 
-async def test_a_form_sends_every_kind_of_value_and_survives_updates(app, slack, api, bob, open_page):  # noqa: F811
+async def test_a_form_sends_every_kind_of_value_and_survives_updates(app, slack, api, bob, open_page):
     submitted = record(app.view("form"))
     record(app.event("app_home_opened"))
     record(app.options("it"), {"option_groups": [{"label": plain("Tables"), "options": [option("orders")]}]})
@@ -128,6 +128,7 @@ async def test_a_form_sends_every_kind_of_value_and_survives_updates(app, slack,
     await expect(page.form.get_by_text("Please complete this required field.")).to_have_count(6)
 
     await page.form.get_by_label("Reason").press_sequentially("a ty")
+    await expect(page.form.get_by_text("Please complete this required field.")).to_have_count(5)
     changed = modal(section("Loaded"), field("Reason", hint=plain("Be brief")), *fields)
     await api.views_update(view_id=bob.modal.id, view=changed)
     await expect(page.form).to_contain_text("Be brief")
@@ -154,7 +155,52 @@ async def test_a_form_sends_every_kind_of_value_and_survives_updates(app, slack,
     assert not slack.violations
 
 
-async def test_content_is_drawn_and_never_runs(slack, api, bob, open_page):  # noqa: F811
+@pytest.mark.parametrize("settings", [{"deadline": 60, "echo": False}])
+async def test_quick_ticks_all_count_while_the_bot_is_slow(app, slack, api, ann, open_page):
+    heard, release = [], asyncio.Event()
+    record(app.event("app_home_opened"))
+
+    @app.action("it")
+    async def dawdle(ack, action):
+        heard.append([each["value"] for each in action["selected_options"]])
+        await release.wait()
+        await ack()
+
+    await api.chat_postMessage(
+        channel=ann.id, text="x", blocks=[actions(element("checkboxes", "A", "B", "C"))]
+    )
+    page = await open_page(slack)
+    await page.messages.get_by_label("A").check()
+    await page.messages.get_by_label("B").check()
+    await api.reactions_add(channel=ann.dm, timestamp=ann.inbox[0].ts, name="eyes")
+    await expect(page.messages).to_contain_text("👀")
+    await page.messages.get_by_label("C").check()
+    release.set()
+    await slack.until(lambda: len(heard) == 3)
+
+    assert heard == [["a"], ["a", "b"], ["a", "b", "c"]]
+    await expect(page.messages.get_by_role("checkbox", checked=True)).to_have_count(3)
+
+
+@pytest.mark.parametrize("settings", [{"echo": False}])
+async def test_a_page_that_is_behind_clicks_the_button_it_showed(app, slack, api, ann):
+    clicks = record(app.action("approve"))
+    old, new = ([actions(button("Approve", value=value), block_id="decide")] for value in ("v1", "v2"))
+    posted = await api.chat_postMessage(channel=ann.id, text="x", blocks=old)
+    await api.chat_update(channel=ann.dm, ts=posted["ts"], text="x", blocks=new)
+    target = {
+        "surface": posted["ts"],
+        "control": {"block_id": "decide", "action_id": "approve"},
+        "button": "v1",
+    }
+
+    async with aiohttp.ClientSession(slack.url) as session:
+        await session.post("/page/act", json={"who": "ann", "do": "operate", **target})
+
+    assert clicks[0]["actions"][0]["value"] == "v1"
+
+
+async def test_content_is_drawn_and_never_runs(slack, api, bob, open_page):
     await slack.user_change(bob, name=HOSTILE)
     asked = await bob.say("#data", f"{HOSTILE} *bold*")
     blocks = [

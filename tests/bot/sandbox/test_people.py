@@ -268,3 +268,14 @@ async def test_the_app_recovers_from_cut_and_refreshed_sockets(app, slack, ann):
     await slack.until(lambda: len(slack.calls_to("apps.connections.open")) >= 3)
 
     assert not slack.violations
+
+
+async def test_the_app_hears_its_own_posts_and_updates(app, slack, api):
+    posted = await api.chat_postMessage(channel="#data", text="one")
+    await api.chat_update(channel=posted["channel"], ts=posted["ts"], text="two")
+
+    await slack.until(lambda: [len(event.acks) for event in slack.events] == [1, 1])
+
+    new, changed = (event.payload["event"] for event in slack.events)
+    assert (new["user"], changed["message"]["text"]) == (slack.bot_user_id, "two")
+    assert (slack.scopes_used, slack.violations) == ({"chat:write"}, [])

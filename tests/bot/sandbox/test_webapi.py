@@ -38,6 +38,11 @@ async def test_a_refused_post_is_a_violation_only_if_the_app_is_at_fault(
     assert (bool(slack.violations), slack.messages()) == (app_at_fault, [])
 
 
+async def test_a_malformed_argument_is_a_violation_and_no_server_error(slack, api):
+    assert await error_of(api.users_list(limit="many")) == "invalid_arguments"
+    assert "many" in slack.violations[0]
+
+
 async def test_each_token_opens_only_its_own_methods(slack, api):
     assert await error_of(api.auth_test(token="xoxb-wrong")) == "invalid_auth"
     assert await error_of(api.auth_test(token=slack.app_token)) == "not_allowed_token_type"

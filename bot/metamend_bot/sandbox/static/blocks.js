@@ -56,6 +56,6 @@ export function file({ id, name, title, mimetype, size }) {
   if (/^image\/(png|jpeg|gif)$/.test(mimetype)) {
     return h("figure.block", {}, h("figcaption", {}, title), image({ slack_file: { id }, alt_text: title }));
   }
-  const facts = h("small", {}, `${name} · ${Math.ceil(size / 1000)} kB`);
+  const facts = h("small", {}, `Download · ${Math.ceil(size / 1000)} kB`);
   return h("a.block.file", { href: `/files/${id}`, download: name }, h("b", {}, title), facts);
 }

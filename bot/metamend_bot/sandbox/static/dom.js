@@ -44,7 +44,7 @@ export function sync(container, items) {
       field.value = before.value;
       field.setSelectionRange(before.selectionStart, before.selectionEnd);
     }
-    if (before === focused && document.activeElement !== field) field.focus({ preventScroll: true });
+    if (before && before === focused && document.activeElement !== field) field.focus({ preventScroll: true });
   }
 }
 
@@ -52,7 +52,7 @@ export function avatar({ id, name, bot }) {
   if (bot && name === "Metamend") return h("img.avatar", { src: "/static/metamend.svg", alt: "" });
   const initials = name.split(/\s+/, 2).map((word) => [...word][0]).join("");
   const node = h("span.avatar", { "aria-hidden": true }, initials.toUpperCase());
-  const hue = [...id].reduce((sum, letter) => (sum * 31 + letter.charCodeAt(0)) % 359, 7);
+  const hue = [...id].reduce((sum, letter) => ((sum + letter.charCodeAt(0)) * 137) % 359, 0);
   node.style.background = `oklch(0.55 0.13 ${hue})`;
   return node;
 }

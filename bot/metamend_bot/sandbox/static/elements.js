@@ -2,22 +2,30 @@
 
 import { avatar, h } from "./dom.js";
 import { confirmed, openMenu } from "./menu.js";
-import { act, state } from "./server.js";
+import { act, refresh, state } from "./server.js";
 import { safeUrl, text } from "./text.js";
 
+// Choices on their way to the server. A redraw meanwhile must not undo them, or a quick second tick is lost.
+const unconfirmed = new Map();
+
 export function element(spec, block, surface) {
-  const target = { surface, control: { block_id: block.block_id, action_id: spec.action_id } };
+  const target = { surface, control: { block_id: block.block_id, action_id: spec.action_id }, button: spec.value };
+  const key = JSON.stringify([state.who, target]);
   const control = {
     spec,
     target,
     dispatches: block.type !== "input" || block.dispatch_action,
     clearable: block.optional,
     name: (block.label ?? spec.placeholder)?.parts,
-    key: JSON.stringify([state.who, target]),
+    key,
+    held: () => [(unconfirmed.has(key) ? unconfirmed.get(key) : spec.held) ?? []].flat(),
     async operate(value, url) {
       if (!(await confirmed(spec.confirm))) return false;
       if (safeUrl(url)) window.open(url, "_blank", "noreferrer");
+      unconfirmed.set(key, value);
       await act("operate", { ...target, value });
+      await refresh();
+      if (unconfirmed.get(key) === value) unconfirmed.delete(key);
       return true;
     },
   };
@@ -47,16 +55,16 @@ function datepicker({ spec, key, name, operate }) {
   return h("input.field", { type: "date", value: spec.held, "data-key": key, "aria-label": name, onchange });
 }
 
-function ticks({ spec, key, name, operate }) {
+function ticks({ spec, key, name, held, operate }) {
   const many = spec.type === "checkboxes";
-  const held = [spec.held ?? []].flat().map((option) => option.value);
+  const ticked = held().map((option) => option.value);
   async function onchange() {
     const chosen = spec.options.filter((_, index) => boxes[index].checked);
     if (!(await operate(many ? chosen : chosen[0]))) boxes.forEach((box) => (box.checked = box.defaultChecked));
   }
   const boxes = spec.options.map(({ value }) => {
     const type = many ? "checkbox" : "radio";
-    return h("input", { type, name: key, defaultChecked: held.includes(value), "data-key": key + value, onchange });
+    return h("input", { type, name: key, defaultChecked: ticked.includes(value), "data-key": key + value, onchange });
   });
   const rows = spec.options.map((option, index) => {
     const detail = option.description && h("small", {}, text(option.description));
@@ -90,13 +98,14 @@ function typed({ spec, key, name, target, dispatches, operate }) {
 function select(control) {
   const { spec, key, name, operate } = control;
   const many = spec.type.startsWith("multi_");
-  const held = [spec.held ?? []].flat();
+  const held = control.held();
   const idOf = (value) => value.value ?? value;
-  const without = (value) => held.filter((each) => idOf(each) !== idOf(value));
+  const without = (value) => control.held().filter((each) => idOf(each) !== idOf(value));
   const label = (value) => text(value.text) ?? state.people.find(({ id }) => id === value)?.name ?? value;
   const pick = (value) => operate(many ? [...without(value), value] : value);
 
-  const words = held.length && !many ? label(held[0]) : h("span.placeholder", {}, text(spec.placeholder) ?? "Select");
+  const prompt = held.length ? "Add…" : (text(spec.placeholder) ?? "Select");
+  const words = held.length && !many ? label(held[0]) : h("span.placeholder", {}, prompt);
   const searchable = many || spec.type !== "static_select" || (spec.options?.length ?? Infinity) > 8;
   const onclick = () => openMenu(box, (query) => entries(control, query, pick), { searchable });
   const opener = h("button.opener", { role: "combobox", "data-key": key, "aria-label": name ?? "Select", onclick }, words);

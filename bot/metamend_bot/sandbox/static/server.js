@@ -9,7 +9,7 @@ export let state;
 let draw;
 let latest = 0;
 let shown = 0;
-let typing = Promise.resolve();
+let queue = Promise.resolve();
 
 export async function refresh() {
   const number = ++latest;
@@ -52,10 +52,8 @@ async function post(action) {
   return answer;
 }
 
-/** Do something as the current person. It goes after whatever they have typed so far. */
+/** Do something as the current person. Actions arrive in order, so a submit follows the last keystroke. */
 export function act(what, details = {}) {
   const action = { who: place.who, do: what, ...details };
-  const done = typing.then(() => post(action));
-  if (what === "type") typing = done;
-  return done;
+  return (queue = queue.then(() => post(action)));
 }

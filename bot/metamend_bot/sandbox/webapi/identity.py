@@ -1,0 +1,58 @@
+"""The app itself, people and user groups."""
+
+from ..directory import BOT, BOT_ID, TEAM_DOMAIN, TEAM_ID, Json
+from ..workspace import Refused
+from .base import WebApi, method, page
+
+
+@method("auth.test")
+def _auth_test(api: WebApi, args: Json) -> Json:
+    team = {"url": f"{api.workspace.url}/", "team": TEAM_DOMAIN.title(), "team_id": TEAM_ID}
+    return {
+        **team,
+        "user": BOT.handle,
+        "user_id": BOT.id,
+        "bot_id": BOT_ID,
+        "is_enterprise_install": False,
+    }
+
+
+@method("apps.connections.open")
+def _open_connection(api: WebApi, args: Json) -> Json:
+    return {"url": api.delivery.socket_url()}
+
+
+@method("users.list", optional="cursor limit include_locale", scope="users:read")
+def _users(api: WebApi, args: Json) -> Json:
+    members = [member for member in api.directory.members.values() if not member.external]
+    return page("members", members, args, api.describe)
+
+
+@method("users.info", "user", "include_locale", "users:read")
+def _user(api: WebApi, args: Json) -> Json:
+    return {"user": api.describe(api.member(args["user"]))}
+
+
+@method("users.lookupByEmail", "email", scope="users:read.email")
+def _user_by_email(api: WebApi, args: Json) -> Json:
+    for member in api.directory.members.values():
+        if (member.email or "").lower() == args["email"].lower() and not (member.deleted or member.external):
+            return {"user": api.describe(member)}
+    raise Refused("users_not_found")
+
+
+@method("usergroups.list", optional="include_users include_count include_disabled", scope="usergroups:read")
+def _usergroups(api: WebApi, args: Json) -> Json:
+    return {
+        "usergroups": [
+            group.as_json() | ({"users": list(group.members)} if args.get("include_users") else {})
+            for group in api.directory.usergroups.values()
+        ]
+    }
+
+
+@method("usergroups.users.list", "usergroup", "include_disabled", "usergroups:read")
+def _usergroup_members(api: WebApi, args: Json) -> Json:
+    if args["usergroup"] not in api.directory.usergroups:
+        raise Refused("no_such_subteam")
+    return {"users": list(api.directory.usergroups[args["usergroup"]].members)}
