@@ -1,0 +1,84 @@
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from metamend_bot.cli.console import installed, json_option, print_json, say
+from metamend_bot.wiring import Installation
+
+if TYPE_CHECKING:
+    from metamend_storage.files.importer import Report
+
+_SHOWN = 10
+
+
+@click.command("import")
+@click.argument("paths", nargs=-1, type=click.Path(path_type=Path), metavar="PATH...")
+@click.option("--as", "origin", metavar="NAME", help="Know the file by this name, wherever it is saved.")
+@click.option("--allow-shrink", is_flag=True, help="Accept a file that has lost much of what it listed.")
+@click.option("--forget", metavar="PATH|NAME", help="Take back all that this file said.")
+@json_option
+@installed
+async def command(
+    here: Installation,
+    paths: tuple[Path, ...],
+    origin: str | None,
+    allow_shrink: bool,
+    forget: str | None,
+    as_json: bool,
+) -> None:
+    """Import CSV files, warehouse exports and dbt manifests.
+
+    A PATH is a CSV file with an `asset` header, an export of information_schema.columns, a dbt
+    manifest.json or target folder, or a DataHub metadata file. Approved edits stay unless the file
+    itself changes that value. Nobody gets a message.
+    """
+    from metamend_bot.cli.progress import progress_bar
+    from metamend_storage.files import importer
+
+    if bool(paths) == (forget is not None):
+        raise click.UsageError("Give the paths to import, or --forget and no other path.")
+    with progress_bar() as show:
+        if forget is not None:
+            report = await importer.forget(here.runner, forget, show)
+        else:
+            report = await importer.import_paths(
+                here.runner, paths, origin=origin, allow_shrink=allow_shrink, progress=show
+            )
+    if as_json:
+        print_json(report)
+    else:
+        print_report(report)
+
+
+def print_report(report: "Report") -> None:
+    say(
+        f"Assets: {report.added:,} added, {report.changed:,} changed, {report.gone:,} gone, "
+        f"{report.unchanged:,} unchanged."
+    )
+    for title, counts in (
+        ("Approved edits that were kept, though the file says otherwise", report.contradicted),
+        ("Approved edits that were replaced, because the file changed the value", report.replaced),
+        ("Owners that could not be read (write an e-mail address or team:name)", report.unread_owners),
+        ("Tiers that are not in the policy, and were left out", report.unread_tiers),
+    ):
+        _section(f"{title}: {sum(counts.values()):,}", _each(counts))
+    _section(
+        f"Assets that belong to a configured source, and were left alone: {len(report.foreign):,}",
+        _each(report.foreign),
+    )
+    _section("Notes:", report.notes)
+
+
+def _each(details: Mapping[str, object]) -> Iterable[str]:
+    return (name if detail == 1 else f"{name} ({detail})" for name, detail in details.items())
+
+
+def _section(title: str, entries: Iterable[str]) -> None:
+    if lines := list(entries):
+        say(f"\n{title}")
+        for line in lines[:_SHOWN]:
+            say("  " + " ".join(line.split()))
+        if len(lines) > _SHOWN:
+            say(f"  and {len(lines) - _SHOWN:,} more, which --json lists")

@@ -1,0 +1,105 @@
+"""Taking in what files say. A batch is merged under no lock, and merged again only where it went stale."""
+
+from collections.abc import Mapping, Sequence
+from enum import Enum, auto
+
+from msgspec import Struct
+
+from metamend_core.assets import BUILT_IN, Asset, name_key
+from metamend_core.context import Context
+from metamend_core.merge import Merged, merge
+from metamend_core.ports.listings import Listing, Outline
+from metamend_core.usecases import catalog
+
+News = Mapping[str, Listing | None]
+"""What files now say about one asset, by origin. None is from a file that no longer lists it."""
+
+
+class Effect(Enum):
+    ADDED = auto()
+    CHANGED = auto()
+    GONE = auto()
+    UNCHANGED = auto()
+    FOREIGN = auto()
+    """It belongs to a configured source, which holds the truth about it."""
+
+
+class Plan(Struct, frozen=True):
+    key: str
+    news: News
+    before: Asset | None
+    listings: Mapping[str, Listing]
+    merged: Merged
+
+    @property
+    def effect(self) -> Effect:
+        before, after = self.before, self.merged.asset
+        if after.source != BUILT_IN:
+            return Effect.FOREIGN if any(self.news.values()) else Effect.UNCHANGED
+        if before is None or before.gone != after.gone:
+            return Effect.GONE if after.gone else Effect.ADDED
+        return Effect.UNCHANGED if before.document == after.document else Effect.CHANGED
+
+
+def origins(cx: Context) -> list[str]:
+    return cx.db.listings.origins()
+
+
+def outlines(cx: Context, origin: str) -> dict[str, Outline]:
+    return cx.db.listings.outlines(origin)
+
+
+def assets_after(cx: Context, asset_id: int, limit: int) -> list[Asset]:
+    return cx.db.assets.after(asset_id, limit)
+
+
+def plan(cx: Context, batch: Mapping[str, News]) -> list[Plan]:
+    """Work out what news does to the assets with these name keys. Writes nothing."""
+    found = _look_up(cx, list(batch), lock=False)
+    return [_plan(cx, key, news, *found[key]) for key, news in batch.items()]
+
+
+def carry_out(cx: Context, plans: Sequence[Plan], *, by: str) -> list[Plan]:
+    """Returns the plans as they were carried out."""
+    found = _look_up(cx, [p.key for p in plans], lock=True)
+    plans = [
+        p if found[p.key] == (p.before, p.listings) else _plan(cx, p.key, p.news, *found[p.key])
+        for p in plans
+    ]
+    new = [p.merged.asset for p in plans if p.before is None]
+    versions = [(p.before, p.merged.asset) for p in plans if p.before and _differ(p.before, p.merged.asset)]
+    added = iter(catalog.take_in(cx, new, versions, by=by))
+    put: dict[tuple[int, str], Listing] = {}
+    removed: list[tuple[int, str]] = []
+    for p in plans:
+        asset_id = (p.before or next(added)).id
+        kept = p.merged.listings
+        put |= {(asset_id, origin): said for origin, said in p.news.items() if said and origin in kept}
+        removed += ((asset_id, origin) for origin in p.listings if origin not in kept)
+    cx.db.listings.put(put)
+    cx.db.listings.remove(removed)
+    return plans
+
+
+def _look_up(
+    cx: Context, keys: Sequence[str], *, lock: bool
+) -> dict[str, tuple[Asset | None, Mapping[str, Listing]]]:
+    # A key is a name backwards, so the key of a key is the name again, between dots.
+    names = [name_key(key)[1:-1] for key in keys]
+    assets = cx.db.assets.named(names, lock=lock)
+    listings = cx.db.listings.of([asset.id for asset in assets])
+    found = {name_key(asset.name): (asset, listings.get(asset.id, {})) for asset in assets}
+    return {key: found.get(key, (None, {})) for key in keys}
+
+
+def _plan(cx: Context, key: str, news: News, asset: Asset | None, listings: Mapping[str, Listing]) -> Plan:
+    if asset and asset.source != BUILT_IN:
+        return Plan(key, news, asset, listings, Merged(asset, {}))
+    said = {origin: listing.unpack() for origin, listing in listings.items()}
+    says = {origin: listing.unpack() if listing else None for origin, listing in news.items()}
+    return Plan(key, news, asset, listings, merge(asset, said, says, cx.fields))
+
+
+def _differ(before: Asset, after: Asset) -> bool:
+    """Equal dicts may differ in order, and the order of columns is shown."""
+    return before != after or [*before.document.get("columns", ())] != [*after.document.get("columns", ())]

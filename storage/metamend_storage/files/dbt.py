@@ -1,0 +1,271 @@
+"""A dbt manifest, with the catalog.json beside it, as documents.
+
+The schemas of both files change under one version number, so only what we use is looked at.
+"""
+
+import codecs
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import Raw, Struct
+
+from metamend_core.assets import name_key
+from metamend_core.documents import COLUMNS, UPSTREAM, Document
+from metamend_core.people import TEAM
+from metamend_core.refusals import Refusal, quoted
+from metamend_storage.files.values import FILE_LIMIT, Values, add_members, name, text
+
+T = TypeVar("T")
+Node = dict[str, Any]
+
+OLDEST_VERSION = 7
+_TABLES = ("model", "seed", "snapshot", "source")
+
+
+class Entry(Struct, frozen=True):
+    document: Document
+    node: Node
+    """As the manifest has it. Of several nodes for one table, this is the one that builds it."""
+
+
+class _Artifact(Struct):
+    """Nodes stay undecoded until their turn, and macros, which are most of a manifest, for ever."""
+
+    metadata: Node
+    nodes: dict[str, Raw]
+    sources: dict[str, Raw] | None = None
+    exposures: dict[str, Raw] | None = None
+    groups: dict[str, Node] | None = None
+
+
+class _Dependencies(Struct):
+    nodes: list[str] | None = None
+
+
+class _Config(Struct):
+    materialized: str | None = None
+    enabled: bool | None = None
+
+
+class _Outline(Struct):
+    """Enough of a node to name it and to follow lineage through it."""
+
+    resource_type: str
+    name: str
+    package_name: str | None = None
+    database: str | None = None
+    schema: str | None = None
+    alias: str | None = None
+    identifier: str | None = None
+    config: _Config | None = None
+    depends_on: _Dependencies | None = None
+
+    @property
+    def ephemeral(self) -> bool:
+        return self.config is not None and self.config.materialized == "ephemeral"
+
+    @property
+    def asset(self) -> str | None:
+        if self.ephemeral or (self.config and self.config.enabled is False):
+            return None
+        if self.resource_type == "exposure":
+            parts = [self.package_name, "exposures", self.name]
+        elif self.resource_type in _TABLES:
+            parts = [self.database, self.schema, self.identifier or self.alias or self.name]
+        else:
+            return None
+        return ".".join(part.strip('"`') for part in parts if part)
+
+
+def manifest_in(path: Path) -> Path:
+    """The manifest that is meant by a project folder, a target folder or a file."""
+    if not path.is_dir():
+        return path
+    for manifest in (path / "manifest.json", path / "target" / "manifest.json"):
+        if manifest.is_file():
+            return manifest
+    raise Refusal(f"{path} holds no manifest.json. Run `dbt docs generate`, and import its target folder.")
+
+
+def read(path: Path, values: Values) -> Iterator[Entry]:
+    """Models, seeds, snapshots, sources and exposures. Raises `Refusal`."""
+    path = manifest_in(path)
+    project = _Project(path, values)
+    for first, *others in project.nodes_by_asset():
+        entry = project.entry(first)
+        for other in others:
+            _fill(entry.document, project.entry(other).document)
+        yield entry
+
+
+class _Project:
+    def __init__(self, path: Path, values: Values) -> None:
+        self.path = path
+        self.values = values
+        manifest = _load(path, "manifest")
+        catalog = _load(beside, "catalog") if (beside := path.with_name("catalog.json")).exists() else None
+        self.built = catalog.nodes | (catalog.sources or {}) if catalog else {}
+        self.nodes = manifest.nodes | (manifest.sources or {}) | (manifest.exposures or {})
+        self.groups = {str(group.get("name")): group for group in (manifest.groups or {}).values()}
+        self.shouts = manifest.metadata.get("adapter_type") == "snowflake"
+        self.outlines = {key: self._decode(key, raw, _Outline) for key, raw in self.nodes.items()}
+
+    def nodes_by_asset(self) -> Iterator[list[str]]:
+        """A source often points at a table that a seed, a model or another source also stands for."""
+        found: dict[str, list[str]] = {}
+        for key, outline in self.outlines.items():
+            if asset := outline.asset:
+                keys = found.setdefault(name_key(asset), [])
+                if keys and (first := self.outlines[keys[0]].asset) != asset and not self.shouts:
+                    self.values.notes.append(
+                        f"{self.path}: {quoted(asset)} was left out, as it differs from "
+                        f"{quoted(str(first))} only by letter case."
+                    )
+                else:
+                    keys.append(key)
+        return iter(found.values())
+
+    def entry(self, key: str) -> Entry:
+        node = self._decode(key, self.nodes[key], Node)
+        built = self._decode(key, self.built[key], Node) if key in self.built else {}
+        try:
+            return Entry(self._document(key, node, built), node)
+        except Refusal as refusal:
+            raise Refusal(f"{self.path}, in {quoted(key)}: {refusal}") from None
+
+    def _decode(self, key: str, raw: Raw, shape: type[T]) -> T:
+        try:
+            return msgspec.json.decode(raw, type=shape)
+        except (ValueError, RecursionError) as error:
+            raise Refusal(f"{self.path}, in {quoted(key)}: This is not as dbt writes it: {error}.") from None
+
+    def _document(self, key: str, node: Node, built: Node) -> Document:
+        outline = self.outlines[key]
+        kind = _word(node.get("type")) if outline.resource_type == "exposure" else "table"
+        document: Document = {"name": name(outline.asset or ""), "kind": name(kind or "dashboard")}
+        _describe(document, node, _part(built, "metadata"))
+        meta = _part(node, "source_meta") | _part(node, "meta") | _part(_part(node, "config"), "meta")
+        meta |= _part(meta, "openmetadata")
+        self._add_owners(document, node, meta)
+        if tier := _word(meta.get("tier")):
+            self.values.offer_tier(document, tier)
+        if domain := _word(meta.get("domain")):
+            document["domain"] = name(domain)
+        add_members(document, UPSTREAM, self._upstream(key))
+        if columns := self._columns(key, node, built):
+            document[COLUMNS] = columns
+        return document
+
+    def _add_owners(self, document: Document, node: Node, meta: Node) -> None:
+        """The catalog's `owner` is a role in the warehouse, and so of no use here."""
+        group = _word(node.get("group") or _part(node, "config").get("group"))
+        owners = [meta.get("owner"), meta.get("owners"), node.get("owner")]
+        owners.append(_part(self.groups.get(group, {}), "owner").get("email"))
+        for owner in (one for several in owners for one in _several(several)):
+            named = (owner.get("email") or owner.get("name")) if isinstance(owner, dict) else owner
+            for written in _words(named):
+                for one in re.split("[;,]", written) if written.count("@") > 1 else [written]:
+                    self.values.add_owner(document, one.strip())
+        if group:
+            self.values.add_owner(document, TEAM + group)
+
+    def _upstream(self, key: str) -> list[str]:
+        """An ephemeral model has no table, so what it reads stands in its place."""
+        found, seen, walk = [], {key}, [key]
+        for child in walk:
+            for parent in (self.outlines[child].depends_on or _Dependencies()).nodes or ():
+                if parent not in seen and (outline := self.outlines.get(parent)):
+                    seen.add(parent)
+                    if outline.ephemeral:
+                        walk.append(parent)
+                    elif outline.asset:
+                        found.append(outline.asset)
+        return sorted(found)
+
+    def _columns(self, key: str, node: Node, built: Node) -> Document:
+        """The warehouse's columns in their order, then those that only the YAML knows."""
+        documented = self._by_name(key, _part(node, "columns"))
+        real = self._by_name(key, _part(built, "columns"))
+        order = sorted(real, key=lambda folded: _word(real[folded][1].get("index")).zfill(9))
+        columns = {}
+        for folded in dict.fromkeys([*order, *documented]):
+            real_name, facts = real.get(folded, ("", {}))
+            # Snowflake stores in upper case what dbt projects write in lower case.
+            real_name = real_name.lower() if self.shouts and real_name.isupper() else real_name
+            spelt, written = documented.get(folded, (real_name, {}))
+            column: Document = {}
+            if data_type := _word(facts.get("type") or written.get("data_type")):
+                column["type"] = data_type
+            _describe(column, written, facts)
+            columns[spelt] = column
+        return columns
+
+    def _by_name(self, key: str, columns: Node) -> dict[str, tuple[str, Node]]:
+        found: dict[str, tuple[str, Node]] = {}
+        for written in columns:
+            spelt = name(written.strip('"`'))
+            first, _ = found.setdefault(spelt.casefold(), (spelt, _part(columns, written)))
+            if first != spelt:
+                self.values.notes.append(
+                    f"{self.path}: the column {quoted(spelt)} of {key} was left out, as it differs from "
+                    f"{quoted(first)} only by letter case."
+                )
+        return found
+
+
+def _load(path: Path, kind: str) -> _Artifact:
+    try:
+        if path.stat().st_size > FILE_LIMIT:
+            raise Refusal(f"{path} is larger than {FILE_LIMIT >> 30} GB, which is the limit.")
+        content = path.read_bytes().removeprefix(codecs.BOM_UTF8)
+    except OSError as error:
+        raise Refusal(f"{path} cannot be read: {error.strerror}.") from None
+    not_it = f"{path} is not a dbt {kind}. Import a target folder, or the manifest.json in it."
+    try:
+        artifact = msgspec.json.decode(content, type=_Artifact)
+    except msgspec.ValidationError as error:
+        raise Refusal(f"{not_it} ({error}.)") from None
+    except (ValueError, RecursionError) as error:
+        at = re.search(r"\(byte (\d+)\)", str(error))
+        line = content.count(b"\n", 0, int(at[1]) if at else None) + 1
+        raise Refusal(f"{path}, line {line}: This is not whole JSON in UTF-8: {error}.") from None
+    version = re.search(rf"/{kind}/v(\d+)", str(artifact.metadata.get("dbt_schema_version")))
+    if version is None:
+        raise Refusal(not_it)
+    if kind == "manifest" and int(version[1]) < OLDEST_VERSION:
+        raise Refusal(f"{path} is a v{version[1]} manifest. Make it again with dbt 1.3 or later.")
+    return artifact
+
+
+def _describe(holder: Document, written: Node, built: Node) -> None:
+    if description := _word(written.get("description")) or _word(built.get("comment")):
+        holder["description"] = description
+    add_members(holder, "tags", _words(written.get("tags")) + _words(_part(written, "config").get("tags")))
+
+
+def _fill(held: Document, more: Document) -> None:
+    """Add what is lacking, at any depth."""
+    keys = {key.casefold(): key for key in held}
+    for key, value in more.items():
+        mine = held.setdefault(keys.get(key.casefold(), key), value)
+        if mine is not value and isinstance(mine, dict):
+            _fill(mine, value)
+
+
+def _part(node: Node, key: str) -> Node:
+    return found if isinstance(found := node.get(key), dict) else {}
+
+
+def _several(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def _word(value: Any) -> str:
+    return text(str(value)) if isinstance(value, str | int | float) else ""
+
+
+def _words(value: Any) -> list[str]:
+    return [word for word in map(_word, _several(value)) if word]

@@ -1,0 +1,163 @@
+"""An import: every file is read and checked, and only then is the catalog changed, in short batches."""
+
+import asyncio
+import time
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+from msgspec import Struct, field
+
+from metamend_core.context import Runner
+from metamend_core.ports.listings import Listing, Outline
+from metamend_core.refusals import Refusal, listed, quoted
+from metamend_core.usecases import importing
+from metamend_core.usecases.importing import Effect, News, Plan
+from metamend_storage.files.dbt import manifest_in
+from metamend_storage.files.reading import listings_in, origin_of
+from metamend_storage.files.values import Values, name
+
+Progress = Callable[[str, int, int], None]
+"""Hears the stage, how much of it is done, and its total. It may be called on any thread."""
+
+# A process that waits for SQLite's lock looks again at least every 25 ms for the first 128 ms, and ever
+# more rarely after that. So a write well within that time, and then a longer gap, lets it in at once.
+_WRITE_SECONDS = 0.08
+_GAP_SECONDS = 0.03
+_FIRST_BATCH, _LARGEST_BATCH = 100_000, 2_000_000
+_WEIGHT_OF_AN_ASSET = 1_000
+"""Batches are measured in bytes of listings, and an asset's other rows cost about as much as this many."""
+_FEW_ASSETS, _FEW_COLUMNS = 10, 100
+
+
+class Report(Struct, kw_only=True):
+    """Counts are of assets, unless they say otherwise."""
+
+    added: int = 0
+    changed: int = 0
+    gone: int = 0
+    unchanged: int = 0
+    foreign: dict[str, str] = field(default_factory=dict)
+    """Assets that were left alone, each with the configured source to which it belongs."""
+    contradicted: dict[str, int] = field(default_factory=dict)
+    """By asset, the approved edits that stay though a new file says otherwise."""
+    replaced: dict[str, int] = field(default_factory=dict)
+    """By asset, the approved edits that gave way because a file changed the value."""
+    unread_owners: dict[str, int] = field(default_factory=dict)
+    """As they were written, each with how often."""
+    unread_tiers: dict[str, int] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+
+async def import_paths(
+    runner: Runner,
+    paths: Sequence[Path],
+    *,
+    origin: str | None = None,
+    allow_shrink: bool = False,
+    progress: Progress = lambda stage, done, total: None,
+) -> Report:
+    """Import CSV files, dbt manifests and target folders. After a `Refusal` nothing has changed."""
+    if origin is not None and len(paths) != 1:
+        raise Refusal("--as names one file. Import the files one by one.")
+    files = {origin_of(path) if origin is None else name(origin): path for path in paths}
+    values = Values(runner.policy.fields)
+    news: dict[str, dict[str, Listing | None]] = {}
+    seen: set[str] = set()
+    for known_as, path in files.items():
+        listings = await asyncio.to_thread(_read, path, values, progress)
+        before = await runner.read(importing.outlines, known_as)
+        if not allow_shrink:
+            _refuse_shrinking(path, before, listings)
+        seen.update(listings)
+        for key, listing in listings.items():
+            if before.pop(key, None) != listing.outline:
+                news.setdefault(key, {})[known_as] = listing
+        for key in before:
+            news.setdefault(key, {})[known_as] = None
+    report = await _store(runner, news, listed(Path(known_as).name for known_as in files), progress)
+    report.unchanged += len(seen - news.keys())
+    report.unread_owners = dict(values.unread_owners.most_common())
+    report.unread_tiers = dict(values.unread_tiers.most_common())
+    report.notes = values.notes
+    return report
+
+
+async def forget(runner: Runner, origin: str, progress: Progress = lambda stage, done, total: None) -> Report:
+    """Take back all that a file said. It is named by its path, which need not exist, or as with `--as`."""
+    known = await runner.read(importing.origins)
+    spellings = await asyncio.to_thread(_spellings, origin)
+    found = next((spelling for spelling in spellings if spelling in known), None)
+    if found is None:
+        others = f" The imported files are {listed(known)}." if known else ""
+        raise Refusal(f"Nothing was imported from {quoted(origin)}.{others}")
+    news = {key: {found: None} for key in await runner.read(importing.outlines, found)}
+    return await _store(runner, news, Path(found).name, progress)
+
+
+def _spellings(origin: str) -> list[str]:
+    paths = (Path(origin, *inside) for inside in ((), ("manifest.json",), ("target", "manifest.json")))
+    return [origin, *(str(path.resolve()) for path in paths)]
+
+
+def _read(path: Path, values: Values, progress: Progress) -> dict[str, Listing]:
+    stage, file = f"Reading {path.name}", manifest_in(path)
+    size = file.stat().st_size if file.is_file() else 0
+    progress(stage, 0, size)
+    listings = listings_in(path, values, lambda done: progress(stage, done, size))
+    progress(stage, size, size)
+    return listings
+
+
+def _refuse_shrinking(path: Path, before: Mapping[str, Outline], now: Mapping[str, Listing]) -> None:
+    """What goes takes its open tasks with it, and a file that was cut at a line's end looks whole."""
+    columns = sum(outline.columns for outline in before.values())
+    columns_now = sum(listing.outline.columns for listing in now.values())
+    for what, lost, had, few in (
+        ("assets", len(before.keys() - now.keys()), len(before), _FEW_ASSETS),
+        ("columns", columns - columns_now, columns, _FEW_COLUMNS),
+    ):
+        if lost > max(few, had / 4):
+            raise Refusal(
+                f"{path} no longer lists {lost:,} of the {had:,} {what} that it had, so it may be incomplete. "
+                "Nothing was changed. If they are really gone, import it with --allow-shrink."
+            )
+
+
+async def _store(runner: Runner, news: Mapping[str, News], by: str, progress: Progress) -> Report:
+    report, effects = Report(), Counter[Effect]()
+    waiting = iter(news.items())
+    size, done, free_since = _FIRST_BATCH, 0, 0.0
+    while done < len(news):
+        batch, weight = {}, 0
+        for key, said in waiting:
+            batch[key] = said
+            weight += _WEIGHT_OF_AN_ASSET + sum(len(listing.packed) for listing in said.values() if listing)
+            if weight >= size:
+                break
+        plans = await runner.read(importing.plan, batch)
+        await asyncio.sleep(max(0, free_since + _GAP_SECONDS - time.monotonic()))
+        started = time.monotonic()
+        plans = await runner.write(importing.carry_out, plans, by=by)
+        free_since = time.monotonic()
+        # A slow disk or a distant server costs as much for a small batch, hence the lower bound.
+        fitting = size * min(2, _WRITE_SECONDS / max(free_since - started, 0.001))
+        size = max(_FIRST_BATCH, min(_LARGEST_BATCH, int(size + fitting) // 2))
+        for plan in plans:
+            effects[plan.effect] += 1
+            _mention(plan, report)
+        done += len(batch)
+        progress("Storing", done, len(news))
+    report.added, report.changed = effects[Effect.ADDED], effects[Effect.CHANGED]
+    report.gone, report.unchanged = effects[Effect.GONE], effects[Effect.UNCHANGED]
+    return report
+
+
+def _mention(plan: Plan, report: Report) -> None:
+    merged = plan.merged
+    if plan.effect is Effect.FOREIGN:
+        report.foreign[merged.asset.name] = merged.asset.source
+    if merged.contradicted:
+        report.contradicted[merged.asset.name] = merged.contradicted
+    if merged.replaced:
+        report.replaced[merged.asset.name] = merged.replaced

@@ -1,0 +1,45 @@
+"""From a path to the listings in it, whatever kind of file it is."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from metamend_core.assets import name_key
+from metamend_core.documents import Document
+from metamend_core.ports.listings import Listing
+from metamend_core.refusals import Refusal
+from metamend_storage.files import dbt
+from metamend_storage.files.sheet import Sheet
+from metamend_storage.files.values import Values
+
+_HEAD = 64 * 1024
+
+
+def origin_of(path: Path) -> str:
+    """The name under which a file's listings are kept. A target folder shares it with its manifest."""
+    return str(dbt.manifest_in(path).resolve()).encode(errors="replace").decode()
+
+
+def listings_in(path: Path, values: Values, on_read: Callable[[int], None]) -> dict[str, Listing]:
+    """By name key. `on_read` hears now and then how many bytes are read. Raises `Refusal`."""
+    documents = _documents(dbt.manifest_in(path), values, on_read)
+    listings = {name_key(document["name"]): Listing.of(document) for document in documents}
+    if not listings:
+        raise Refusal(f"{path} lists no assets, so nothing was changed.")
+    return listings
+
+
+def _documents(path: Path, values: Values, on_read: Callable[[int], None]) -> Iterator[Document]:
+    if path.exists() and not path.is_file():
+        raise Refusal(f"{path} is not a plain file. Save its contents to one, and import that.")
+    try:
+        with path.open("rb") as file:
+            head = file.read(_HEAD)
+    except OSError as error:
+        raise Refusal(f"{path} cannot be read: {error.strerror}.") from None
+    if not head.strip():
+        raise Refusal(f"{path} is empty, so nothing was changed.")
+    if head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")):
+        raise Refusal(f"{path} is a workbook or an archive. Save it as CSV UTF-8, or unpack it.")
+    if path.suffix.lower() == ".json" or head.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{"):
+        return (entry.document for entry in dbt.read(path, values))
+    return Sheet(path, values, on_read).documents()

@@ -1,0 +1,226 @@
+"""The catalog as CSV: our own layout in both directions, and exports of `information_schema.columns`."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from operator import itemgetter
+from pathlib import Path
+
+import msgspec
+
+from metamend_core.assets import name_key
+from metamend_core.documents import COLUMNS, UPSTREAM, Document, counted
+from metamend_core.refusals import Refusal, listed, quoted
+from metamend_storage.files.rows import Rows
+from metamend_storage.files.spreadsheet import unguard
+from metamend_storage.files.values import COLUMN_LIMIT, Values, add_members, name, text
+
+HEADERS = (
+    *("asset", "column", "kind", "type", "description", "tags"),
+    *("owners", "tier", "domain", "upstream", "terms"),
+)
+_SETS = ("tags", "terms", UPSTREAM)
+_ASSETS_ONLY = ("owners", "tier", "domain", UPSTREAM)
+_OURS = {header: (header,) for header in HEADERS} | {
+    "asset": ("asset", "asset_name"),
+    "column": ("column", "column_name"),
+    "type": ("type", "data_type"),
+    "tags": ("tags", "tag"),
+    "terms": ("terms", "term"),
+    "owners": ("owners", "owner"),
+}
+_WAREHOUSE = _OURS | {
+    "database": ("table_catalog", "database_name"),
+    "schema": ("table_schema", "schema_name"),
+    "asset": ("table_name",),
+    # BigQuery's COLUMN_FIELD_PATHS has a row for each nested column.
+    "column": ("field_path", "column_name"),
+    "position": ("ordinal_position",),
+    "description": ("description", "comment", "column_comment", "col_description"),
+}
+_SYSTEM_SCHEMAS = ("information_schema", "pg_catalog")
+_NULLS = ("NULL", "null", "\\N", "[NULL]")
+_MEMBER = re.compile(r'\s*(?:"((?:[^"]|"")*+)"\s*(?=[;,\n]|$)|([^;,\n]+))')
+_ROLES = re.compile(r"(.*\S) \[([^\[\]]*)\]", re.DOTALL)
+
+_Row = tuple[int, str, list[str]]
+"""A line number, the asset's name as that line spells it, and the cells under the other headers."""
+
+
+class Sheet:
+    """One CSV file. Every method raises `Refusal`, naming the line."""
+
+    def __init__(self, path: Path, values: Values, on_read: Callable[[int], None] = lambda _: None) -> None:
+        self._values = values
+        self._rows = rows = Rows(path, _is_header, on_read)
+        if not rows.header:
+            raise Refusal(
+                f"{path} has no header row. It needs the header `asset`, or `table_name` and `column_name`."
+            )
+        self._from_warehouse = not any(header in rows.header for header in _OURS["asset"])
+        layout = _WAREHOUSE if self._from_warehouse else _OURS
+        self._places: dict[str, int] = {}
+        for field, spellings in layout.items():
+            if found := next((header for header in spellings if header in rows.header), None):
+                if rows.header.count(found) > 1:
+                    raise rows.problem(rows.header_line, f"The header `{found}` is there twice.")
+                self._places[field] = rows.header.index(found)
+        self._naming = [
+            self._places[part] for part in ("database", "schema", "asset") if part in self._places
+        ]
+        self._fields = [field for field, place in self._places.items() if place not in self._naming]
+        unused = [h for place, h in enumerate(rows.header) if h and place not in self._places.values()]
+        if unused and not self._from_warehouse:
+            values.notes.append(f"{path}: nothing is read under {listed(map(quoted, unused))}.")
+
+    @property
+    def headers(self) -> list[str]:
+        """Those of `HEADERS` that the file has. Only under these does an empty cell say anything."""
+        return [header for header in HEADERS if header in self._places]
+
+    def documents(self) -> Iterator[Document]:
+        """A sparse document for each asset, wherever its rows are in the file."""
+        gathered = self._gather()
+        decoder = msgspec.json.Decoder(_Row)
+        for key in list(gathered):
+            yield self._document(decoder.decode_lines(gathered.pop(key)))
+
+    def _gather(self) -> dict[str, bytearray]:
+        """Each asset's rows, packed, since as objects a million of them would take a gigabyte."""
+        gathered: dict[str, bytearray] = {}
+        encoder = msgspec.json.Encoder()
+        places = [self._places[field] for field in self._fields]
+        naming, schema = itemgetter(*self._naming), self._places.get("schema")
+        last, asset, packed = None, "", bytearray()
+        for line, cells in self._rows:
+            if naming(cells) != last:
+                if schema is not None and cells[schema].strip().lower() in _SYSTEM_SCHEMAS:
+                    continue
+                last, asset = naming(cells), self._asset_name(line, cells)
+                packed = gathered.setdefault(name_key(asset), bytearray())
+            encoder.encode_into((line, asset, [cells[place] for place in places]), packed, -1)
+            packed += b"\n"
+        return gathered
+
+    def _asset_name(self, line: int, cells: list[str]) -> str:
+        parts = [unguard(cells[place].strip()) for place in self._naming]
+        try:
+            if not parts[-1].strip('". '):
+                raise Refusal("This row names no asset. Every row needs one, also the row of a column.")
+            return name(".".join(part for part in parts if part))
+        except Refusal as refusal:
+            raise self._rows.problem(line, refusal) from None
+
+    def _document(self, rows: list[_Row]) -> Document:
+        # Of two spellings the same one leads in every export, in whatever order its rows come.
+        first_line, asset, _ = max(rows, key=itemgetter(1)) if self._from_warehouse else rows[0]
+        document: Document = {"name": asset}
+        columns: Document = {}
+        spellings: dict[str, tuple[int, str]] = {}
+        positions: dict[str, str] = {}
+        for line, spelt, cells in rows:
+            try:
+                if spelt != asset:
+                    self._clash(spelt, first_line, asset)
+                    continue
+                row = self._said(cells)
+                holder = document
+                if column := row.pop("column", None):
+                    seen_on, first = spellings.setdefault(name(column).casefold(), (line, column))
+                    if first != column:
+                        self._clash(f"{asset}.{column}", seen_on, f"{asset}.{first}")
+                        continue
+                    holder = columns.setdefault(column, {})
+                    positions[column] = row.get("position", "").zfill(9)
+                    if len(columns) > COLUMN_LIMIT:
+                        raise Refusal(f"The asset has more than {COLUMN_LIMIT:,} columns, the limit.")
+                for field, cell in row.items():
+                    if holder is not document and field in _ASSETS_ONLY:
+                        self._check_repeated(field, cell, rows[0], rows[-1], cells)
+                        self._put(document, field, cell)
+                    elif field != "position" and (field != "kind" or holder is document):
+                        self._put(holder, field, cell)
+            except Refusal as refusal:
+                raise self._rows.problem(line, refusal) from None
+        if columns:
+            document[COLUMNS] = {
+                column: columns[column] for column in sorted(columns, key=positions.__getitem__)
+            }
+        return document
+
+    def _said(self, cells: list[str]) -> dict[str, str]:
+        nulls = _NULLS if self._from_warehouse else ()
+        return {
+            field: said
+            for field, cell in zip(self._fields, cells, strict=True)
+            if cell and (cell not in nulls or field == "column") and (said := text(unguard(cell)))
+        }
+
+    def _check_repeated(self, field: str, cell: str, first: _Row, last: _Row, cells: list[str]) -> None:
+        """A sheet may repeat an asset's owners on every row. An owner of one column would gain the table."""
+        place = self._fields.index(field)
+        if not cells[place] == first[2][place] == last[2][place]:
+            raise Refusal(
+                f"A column has no {field} of its own. Put {quoted(cell)} on a row whose `column` is empty."
+            )
+
+    def _put(self, holder: Document, field: str, cell: str) -> None:
+        if field in _SETS:
+            add_members(holder, field, _split(cell))
+            return
+        if field == "owners":
+            for owner in _split(cell):
+                if match := _ROLES.fullmatch(owner):
+                    self._values.add_owner(holder, match[1], [r for r in match[2].split("|") if r.strip()])
+                else:
+                    self._values.add_owner(holder, owner)
+            return
+        if field == "tier":
+            cell = self._values.tier(cell)
+        elif field in ("kind", "domain"):
+            cell = name(cell.lower() if field == "kind" else cell)
+        if holder.setdefault(field, cell) != cell:
+            raise Refusal(
+                f"This row gives the {field} {quoted(cell, 40)}, and an earlier one gives "
+                f"{quoted(holder[field], 40)}. Keep one of them."
+            )
+
+    def _clash(self, spelt: str, first_line: int, first: str) -> None:
+        """A warehouse may really hold both, and whoever exports it cannot rename them."""
+        cause = f"differs from {quoted(first)} on line {first_line} only by letter case or quotes"
+        if not self._from_warehouse:
+            raise Refusal(f"{quoted(spelt)} {cause}. Spell them alike, or leave one out.")
+        note = f"{self._rows.path}: {quoted(spelt)} was left out, as it {cause}."
+        if note not in self._values.notes[-1:]:
+            self._values.notes.append(note)
+
+
+def _is_header(header: list[str]) -> bool:
+    return any(h in header for h in _OURS["asset"]) or {"table_name", "column_name"} <= {*header}
+
+
+def _split(cell: str) -> list[str]:
+    members = (in_quotes.replace('""', '"') or bare for in_quotes, bare in _MEMBER.findall(cell))
+    return [stripped for member in members if (stripped := member.strip())]
+
+
+def _join(members: Iterable[str]) -> str:
+    return "; ".join(
+        '"' + member.replace('"', '""') + '"' if re.search('^"|[;,\n]', member) else member
+        for member in members
+    )
+
+
+def rows_of(document: Document) -> Iterator[list[str]]:
+    """The asset's row and its columns' rows under `HEADERS`, as `Sheet` reads them back."""
+    for column, holder in [("", document), *document.get(COLUMNS, {}).items()]:
+        yield [document["name"], column, *[_cell(holder[h]) if h in holder else "" for h in HEADERS[2:]]]
+
+
+def _cell(value: object) -> str:
+    if not isinstance(value, dict):
+        return "" if value is None else str(value)
+    return _join(
+        f"{member} [{'|'.join(details['roles'])}]" if details.get("roles") else member
+        for member, details in value.items()
+        if counted(details) is not None
+    )

@@ -1,0 +1,83 @@
+"""From the words in a file to the values in a document, in the same way for every kind of file."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from metamend_core.assets import NAME_LIMIT
+from metamend_core.documents import CONFIRMED, Document, key_in
+from metamend_core.fields import Fields
+from metamend_core.people import principal
+from metamend_core.refusals import Refusal, Unclear, quoted
+
+FILE_LIMIT = 1 << 30
+TEXT_LIMIT = 100_000
+COLUMN_LIMIT = 50_000
+MEMBER_LIMIT = 5_000
+
+
+class Values:
+    """Reads values, and remembers those that it had to leave out."""
+
+    def __init__(self, fields: Fields) -> None:
+        self.fields = fields
+        self.unread_owners: Counter[str] = Counter()
+        self.unread_tiers: Counter[str] = Counter()
+        self.notes: list[str] = []
+        """Whatever else the person who imports should hear of."""
+        self._tiers: dict[str, str] = {}
+
+    def add_owner(self, document: Document, written: str, roles: Sequence[str] = ()) -> None:
+        # Address books and mail programs write `Ann Lee <ann@example.com>`.
+        address = written.removesuffix(">").rpartition("<")[2] if written.count("@") == 1 else written
+        owner = principal(address.removeprefix("mailto:"))
+        if owner is None:
+            self.unread_owners[written] += 1
+            return
+        owners = document.setdefault("owners", {})
+        owner = key_in(owners, name(owner)) or owner
+        held = owners.get(owner, {}).get("roles", ())
+        owners[owner] = {"roles": list(dict.fromkeys([*held, *map(name, roles)]))}
+
+    def tier(self, written: str) -> str:
+        if written not in self._tiers:
+            # A column of numbers with gaps comes out of a data frame as 1.0, 2.0.
+            self._tiers[written] = self.fields["tier"].choose(written.removesuffix(".0"))
+        return self._tiers[written]
+
+    def offer_tier(self, document: Document, written: str) -> None:
+        """For files made for other programs, where a tier may be on another scale than ours."""
+        try:
+            document["tier"] = self.tier(written)
+        except Unclear:
+            self.unread_tiers[written] += 1
+
+
+def add_members(holder: Document, field: str, names: Iterable[str]) -> None:
+    """Add labels or upstream assets to a set, each once whatever its letter case."""
+    members = holder.get(field, {})
+    known = {member.casefold() for member in members}
+    for member in map(name, names):
+        if member.casefold() not in known:
+            known.add(member.casefold())
+            members[member] = {} if field == "upstream" else CONFIRMED
+    if len(members) > MEMBER_LIMIT:
+        raise Refusal(f"There are more than {MEMBER_LIMIT:,} entries under {field}, which is the limit.")
+    if members:
+        holder[field] = members
+
+
+def text(written: str) -> str:
+    if len(written) > TEXT_LIMIT:
+        raise Refusal(f"{quoted(written, 40)} is longer than {TEXT_LIMIT:,} characters, which is the limit.")
+    if "\0" in written:
+        raise Refusal(f"{quoted(written, 40)} holds a NUL character. Remove it.")
+    return written.replace("\r\n", "\n").replace("\r", "\n").strip()
+
+
+def name(written: str) -> str:
+    """The name of an asset, a column, a label or a domain."""
+    if len(written) > NAME_LIMIT:
+        raise Refusal(f"The name {quoted(written, 40)} is longer than {NAME_LIMIT} characters, the limit.")
+    if not (cleaned := text(written)):
+        raise Refusal("A name is empty.")
+    return cleaned
