@@ -2,17 +2,20 @@
 
 from typing import Any
 
+from metamend_core import rights
 from metamend_core.changes import Change, Verdict
 from metamend_core.decisions import Step
 from metamend_core.documents import COLUMNS, value_at
 from metamend_core.events import Happened
 from metamend_core.ownership import Facts
+from metamend_core.refusals import listed
 from metamend_core.routing import route
 from metamend_core.rules import REVIEWER
-from metamend_core.tasks import ChangeRequest, OpenTask, Status, Task
+from metamend_core.tasks import ChangeRequest, OpenTask, Signature, Status, Task
 
 ASSET_GONE = "The asset is no longer in the catalog."
 COLUMN_GONE = "The column is no longer in the catalog."
+_AT_REST: dict[str, Any] = {"writing": None, "tries": 0, "pending": None}
 
 
 def check(step: Step[ChangeRequest], facts: Facts) -> Step[ChangeRequest]:
@@ -22,7 +25,7 @@ def check(step: Step[ChangeRequest], facts: Facts) -> Step[ChangeRequest]:
         case Verdict.READY:
             return step
         case Verdict.DONE:
-            return step.then(facts, Happened.RESOLVED, status=Status.RESOLVED, pending=None)
+            return step.then(facts, Happened.RESOLVED, status=Status.RESOLVED, note="", **_AT_REST)
         case Verdict.COLUMN_GONE:
             return step.then(facts, Happened.WITHDRAWN, saying=COLUMN_GONE, **_lapse(task, COLUMN_GONE))
         case Verdict.CONFLICT:
@@ -35,7 +38,8 @@ def check(step: Step[ChangeRequest], facts: Facts) -> Step[ChangeRequest]:
                 found=found,
                 revision=task.revision + 1,
                 signatures=tuple(s for s in task.signatures if s.seat != REVIEWER),
-                pending=None,
+                note="",
+                **_AT_REST,
             )
 
 
@@ -51,12 +55,39 @@ def applied(step: Step[ChangeRequest], written: Change, facts: Facts) -> Step[Ch
         shows=written,
         status=Status.APPLIED,
         change=written,
-        pending=None,
+        note="",
+        **_AT_REST,
     )
 
 
 def failed(step: Step[ChangeRequest], reason: str, facts: Facts) -> Step[ChangeRequest]:
-    return step.then(facts, Happened.FAILED, saying=reason, status=Status.FAILED, note=reason, pending=None)
+    return step.then(facts, Happened.FAILED, saying=reason, status=Status.FAILED, note=reason, **_AT_REST)
+
+
+def recheck_rights(task: ChangeRequest, believed: Facts, facts: Facts) -> Step[ChangeRequest]:
+    """A click is judged on our copy. An approval that rested on the copy being out of date is void."""
+
+    def stands(signature: Signature, on: Facts) -> bool:
+        return any(
+            s.seat == signature.seat for s in rights.signatures_as_reviewer(signature.person, task, on)
+        )
+
+    void = [s for s in task.signatures if stands(s, believed) and not stands(s, facts)]
+    if not void:
+        return Step(task)
+    who = listed(dict.fromkeys(f"{facts.org.name(s.person)} is no longer {s.authority}" for s in void))
+    reason = f"The catalog shows that {who}, so this needs another approval."
+    return Step(task).then(
+        facts,
+        Happened.REROUTED,
+        saying=reason,
+        status=Status.OPEN,
+        signatures=tuple(s for s in task.signatures if s not in void),
+        own=task.own and all(s.person != task.proposer for s in void),
+        decided_by="",
+        note=reason,
+        **_AT_REST,
+    )
 
 
 def lapsed(task: Task, reason: str, facts: Facts) -> Step[Task]:
@@ -86,5 +117,7 @@ def reconsider(task: Task, facts: Facts, *, by: str = "") -> Step[Task]:
 
 
 def _lapse(task: Task, reason: str) -> dict[str, Any]:
-    status = Status.WITHDRAWN if isinstance(task, ChangeRequest) else Status.DISMISSED
-    return {"status": status, "note": reason, "decided_by": ""}
+    closed = {"note": reason, "decided_by": ""}
+    if isinstance(task, ChangeRequest):
+        return {"status": Status.WITHDRAWN, **closed, **_AT_REST}
+    return {"status": Status.DISMISSED, **closed}

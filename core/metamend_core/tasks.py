@@ -139,6 +139,10 @@ class ChangeRequest(_Task, frozen=True, kw_only=True, tag="change_request"):
     """In a conflict: the same change, with the values that were found as the old ones."""
     proposed: Change | None = None
     """What the proposer wrote, where the reviewer edited it."""
+    writing: Change | None = None
+    """Stored before a write leaves us, with the values it replaces. A read that shows it proves it landed."""
+    tries: int = 0
+    """How often the source has faltered over it since it was approved."""
     pending: Pending | None = None
     undoes: int | None = None
 

@@ -1,0 +1,168 @@
+"""A scratch installation around one asset, with a proposer and a steward to act in it."""
+
+import asyncio
+import inspect
+import tempfile
+import time
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any, cast
+
+from msgspec.structs import replace
+
+from metamend_core.assets import Asset
+from metamend_core.changes import Change, Verdict
+from metamend_core.context import Context, Runner
+from metamend_core.documents import COLUMNS, CONFIRMED, Document
+from metamend_core.jobs import TryLater
+from metamend_core.people import TEAM, Person
+from metamend_core.policy import DEFAULT_TIERS, Policy
+from metamend_core.ports.source import Credit, Record, Source
+from metamend_core.tasks import ChangeRequest, Status
+from metamend_core.usecases import apply, catalog, propose, review, roster, sync
+from metamend_core.usecases.draft import Wish
+from metamend_core.usecases.find import find_target, find_task
+from metamend_storage.database import open_database
+
+PROPOSER = Person(id="proposer", handle="proposer@contract.invalid", name="Contract proposer")
+STEWARD = Person(id="steward", handle="steward@contract.invalid", name="Contract steward")
+
+
+class Broken(Exception):
+    """The source did not keep the contract."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Setup:
+    """A value that is left out is picked from what the source lists and the asset lacks."""
+
+    tag: str | None = None
+    term: str | None = None
+    owner: str | None = None
+    tier: str | None = None
+    column: str | None = None
+    tiers: Mapping[str, str] = field(default_factory=lambda: DEFAULT_TIERS)
+    witness: Source | None = None
+    """A second connection for reading back, so that no cache of the writer's can answer."""
+    deliver: Callable[[], Any] | None = None
+    """Called, and awaited if need be, while a write is pending."""
+    patience: float = 120
+    """Seconds to wait for one write."""
+
+
+@dataclass
+class Rig:
+    runner: Runner
+    source: Source | None
+    asset: Asset
+    """As it was at the start."""
+    setup: Setup
+
+    async def read(self) -> Document:
+        """What the catalog holds, without asking our copy."""
+        if source := self.setup.witness or self.source:
+            return (await self._record(source)).document
+        return (await self.copy()).document
+
+    async def copy(self) -> Asset:
+        return await self.runner.read(lambda cx: cx.db.assets.get(self.asset.id))
+
+    async def task(self, task_id: int) -> ChangeRequest:
+        return cast(ChangeRequest, await self.runner.read(find_task, task_id))
+
+    async def close_tasks(self) -> bool:
+        """Reject what a check has left waiting. Says whether a write is still under way."""
+        tasks = await self.runner.read(lambda cx: cx.db.tasks.live_on([self.asset.id]))
+        for task in tasks:
+            if task.waiting:
+                await self.runner.write(review.reject, STEWARD, task.id)
+        return not all(task.waiting for task in tasks)
+
+    async def propose(self, wish: Wish) -> ChangeRequest:
+        if wish.field == "owners" and wish.value and not wish.value.startswith(TEAM):
+            owner = Person(id=wish.value, handle=wish.value.lower(), name=wish.value)
+            await self.runner.write(roster.learn_people, [owner])
+        return (await self.runner.write(propose.propose, PROPOSER, self.asset.id, [wish])).task
+
+    async def approve(self, task: ChangeRequest) -> ChangeRequest:
+        return await self._carry_out(await self.runner.write(review.approve, STEWARD, task.id, task.revision))
+
+    async def undo(self, task: ChangeRequest) -> ChangeRequest:
+        return await self._carry_out((await self.runner.write(propose.undo, STEWARD, task.id)).task)
+
+    async def set_behind_our_back(self, change: Change) -> None:
+        """As someone would in the catalog itself. Our copy does not hear of it."""
+        if self.source is None:
+            before = await self.copy()
+            after = replace(before, document=change.apply(before.document))
+            await self.runner.write(catalog.take_in, [], [(before, after)], by="contract")
+            return
+        credit = Credit(0, STEWARD.handle, STEWARD.name, STEWARD.handle, STEWARD.name)
+        record = await self._record(self.source)
+        pending = await self.source.write(record, change.left_for(record.document), credit)
+        deadline = time.monotonic() + self.setup.patience
+        while change.check(await self.read()) is not Verdict.DONE:
+            await self._wait(deadline, "A direct write did not show", delivering=pending is not None)
+            pending = pending and await self.source.follow(pending)
+
+    async def catch_up(self) -> None:
+        if self.source:
+            await sync.refresh(self.runner, self.source.name, str(self.asset.ref))
+
+    async def _carry_out(self, task: ChangeRequest) -> ChangeRequest:
+        """Does the outbox worker's part."""
+        deadline = time.monotonic() + self.setup.patience
+        while task.status is Status.APPLYING:
+            why = ""
+            try:
+                await apply.apply_approved(self.runner, task.asset_id)
+            except TryLater as later:
+                why = str(later)
+            task = await self.task(task.id)
+            if why:
+                await self._wait(deadline, f"Not applied ({why})", delivering=task.pending is not None)
+        return task
+
+    async def _wait(self, deadline: float, what: str, *, delivering: bool) -> None:
+        if time.monotonic() > deadline:
+            raise Broken(f"{what} within {self.setup.patience:g} s.")
+        if not (delivering and self.setup.deliver):
+            await asyncio.sleep(min(2, self.setup.patience / 100))
+        elif inspect.isawaitable(delivery := self.setup.deliver()):
+            await delivery
+
+    async def _record(self, source: Source) -> Record:
+        if record := await source.read(str(self.asset.ref)):
+            return record
+        raise Broken(f"A scan lists {self.asset.name}, but a read does not find it.")
+
+
+@asynccontextmanager
+async def rigged(source: Source | None, name: str, setup: Setup) -> AsyncIterator[Rig]:
+    policy = Policy(stewards=(STEWARD.handle,), tiers=dict(setup.tiers))
+    with tempfile.TemporaryDirectory(prefix="metamend-contract-") as folder:
+        database = open_database(f"sqlite:///{folder}/scratch.db")
+        try:
+            runner = Runner(
+                database, policy, {source.name: source} if source else {}, lambda: datetime.now(UTC)
+            )
+            await runner.write(roster.learn_people, [PROPOSER, STEWARD])
+            if source:
+                await sync.sync(runner, source.name)
+            else:
+                await runner.write(catalog.take_in, [_sample(name)], [], by="contract")
+            yield Rig(runner, source, await runner.read(_find, source, name), setup)
+        finally:
+            database.close()
+
+
+def _find(cx: Context, source: Source | None, name: str) -> Asset:
+    by_ref = cx.db.assets.referred(source.name, [name]) if source else []
+    return by_ref[0] if by_ref else find_target(cx, name).asset
+
+
+def _sample(name: str) -> Asset:
+    columns = {"id": {"description": "The key."}, "email": {"tags": {"personal": CONFIRMED}}}
+    return Asset(document={"name": name, "kind": "table", "tags": {"sample": CONFIRMED}, COLUMNS: columns})

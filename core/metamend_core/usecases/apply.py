@@ -1,0 +1,173 @@
+"""Carrying approved changes to their source: read, check, write what is left, and read back."""
+
+from typing import Any
+
+from msgspec.structs import replace
+
+from metamend_core import outcomes
+from metamend_core.assets import Asset
+from metamend_core.changes import Change
+from metamend_core.context import Context, Runner
+from metamend_core.decisions import Step
+from metamend_core.events import Happened
+from metamend_core.jobs import TryLater
+from metamend_core.ports.source import Credit, Faltered, Refused, Source, SourceError, Unavailable
+from metamend_core.tasks import ChangeRequest, Pending, Status
+from metamend_core.usecases.find import lock_task
+from metamend_core.usecases.fresh import answer, approved_on, reread
+from metamend_core.usecases.record import record
+
+MOST_TRIES = 4
+SHORTEST_POLL, LONGEST_POLL = 2.0, 600.0
+
+
+async def apply_approved(runner: Runner, asset_id: int) -> None:
+    """The handler of `jobs.APPLY`. It can be cut off anywhere and run again.
+
+    Raises `TryLater` for as long as any of the asset's approved changes is unfinished.
+    """
+    asset, tasks = await runner.read(lambda cx: (cx.db.assets.get(asset_id), approved_on(cx, asset_id)))
+    source = runner.sources.get(asset.source)
+    # Those that have left us go first, as others may be waiting for them.
+    for task in sorted(tasks, key=lambda task: task.writing is None):
+        try:
+            if source is None:
+                raise Refused(f"The policy file no longer names {asset.source}. Ask a steward.")
+            await (
+                _follow(runner, source, task, task.pending) if task.pending else _write(runner, source, task)
+            )
+        except Unavailable as outage:
+            await runner.write(_wait_out, asset_id, f"{outage} The change is kept, and will be tried again.")
+            raise TryLater(str(outage), seconds=outage.retry_after) from outage
+        except SourceError as error:
+            await runner.write(_stumble, task.id, error)
+    if later := await runner.read(_next_look, asset_id):
+        raise later
+
+
+async def _write(runner: Runner, source: Source, task: ChangeRequest) -> None:
+    found = await reread(runner, source, task.asset_id)
+    if found is None or (plan := await runner.write(_set_out, task.id, found.document)) is None:
+        return
+    fault = Faltered(f"{source.name} accepted the change but did not store it.")
+    try:
+        if pending := await answer(source, source.write(found, *plan)):
+            await runner.write(_sent, task.id, pending)
+            return
+    except Faltered as error:
+        # A server can fail after it has stored the change.
+        fault = error
+    await reread(runner, source, task.asset_id)
+    if await runner.write(_still_due, task.id):
+        raise fault
+
+
+async def _follow(runner: Runner, source: Source, task: ChangeRequest, pending: Pending) -> None:
+    """A write that is on its way is never sent again, and a fault in looking for it does not stop it."""
+    try:
+        travelling = await answer(source, source.follow(pending))
+    except Faltered as error:
+        raise Unavailable(str(error)) from error
+    try:
+        await reread(runner, source, task.asset_id)
+    except (Faltered, Refused) as error:
+        raise Unavailable(str(error)) from error
+    if not await runner.write(_still_due, task.id):
+        return
+    if travelling is None:
+        raise Faltered(f"The change was delivered, but {source.name} does not show it.")
+    await runner.write(_sent, task.id, travelling)
+
+
+def _set_out(cx: Context, task_id: int, document: dict[str, Any]) -> tuple[Change, Credit] | None:
+    """What to write on top of this read. It is noted first, so that a crash cannot make us forget it."""
+    task, asset = _lock(cx, task_id)
+    if task is None:
+        return None
+    if ahead := _ahead_of(cx, task):
+        _amend(cx, task, asset, note=f"It waits for #{ahead.id}, which changes the same value.")
+        return None
+    if not _still_due(cx, task_id) or not (left := task.change.left_for(document)).edits:
+        return None
+    # After a write that landed in part, the values from before it are still the old ones.
+    edits = {edit.path: edit for edit in (*(task.writing.edits if task.writing else ()), *left.edits)}
+    cx.db.tasks.save([replace(task, writing=replace(left, edits=tuple(edits.values())))])
+    name = cx.org.name
+    return left, Credit(task.id, task.proposer, name(task.proposer), task.decided_by, name(task.decided_by))
+
+
+def _ahead_of(cx: Context, task: ChangeRequest) -> ChangeRequest | None:
+    """With two writes to one path under way, no read could tell which of them will stay."""
+    paths = {edit.pointer.casefold() for edit in task.change.edits}
+    for other in approved_on(cx, task.asset_id):
+        under_way = other.change.edits if other.writing and other.id != task.id else ()
+        if any(edit.pointer.casefold() in paths for edit in under_way):
+            return other
+    return None
+
+
+def _still_due(cx: Context, task_id: int) -> bool:
+    """Hold the task against our copy, which has just been read."""
+    task, asset = _lock(cx, task_id)
+    if task is None:
+        return False
+    step = outcomes.check(Step(task), cx.facts(asset))
+    if step.events:
+        record(cx, step, asset)
+    return not step.events
+
+
+def _sent(cx: Context, task_id: int, pending: Pending) -> None:
+    task, asset = _lock(cx, task_id)
+    if task and task.pending:
+        _amend(cx, task, asset, pending=pending, note="")
+    elif task:
+        step = Step(task).then(
+            cx.facts(asset), Happened.SENT, saying=pending.words, pending=pending, tries=0, note=""
+        )
+        record(cx, step, asset)
+
+
+def _stumble(cx: Context, task_id: int, error: SourceError) -> None:
+    task, asset = _lock(cx, task_id)
+    if task and isinstance(error, Faltered) and task.tries + 1 < MOST_TRIES:
+        _amend(cx, task, asset, tries=task.tries + 1, note=f"{error} It will be tried again.")
+    elif task:
+        record(cx, outcomes.failed(Step(task), str(error), cx.facts(asset)), asset)
+
+
+def _wait_out(cx: Context, asset_id: int, why: str) -> None:
+    asset = cx.db.assets.lock(asset_id)
+    for task in approved_on(cx, asset_id):
+        _amend(cx, task, asset, note=why)
+
+
+def _next_look(cx: Context, asset_id: int) -> TryLater | None:
+    waits = []
+    for task in approved_on(cx, asset_id):
+        if task.tries:
+            waits.append((3.0**task.tries, f"#{task.id}: {task.note}"))
+        elif task.pending:
+            # The longer it has taken, the less a minute matters. A sync that sees it wakes this job.
+            seconds = (cx.now - task.updated_at).total_seconds() / 4
+            waits.append(
+                (min(max(seconds, SHORTEST_POLL), LONGEST_POLL), f"#{task.id}: {task.pending.words}")
+            )
+        elif not _ahead_of(cx, task):
+            waits.append((SHORTEST_POLL, f"#{task.id} is next"))
+    if not waits:
+        return None
+    seconds, why = min(waits)
+    return TryLater(why, seconds=seconds)
+
+
+def _lock(cx: Context, task_id: int) -> tuple[ChangeRequest | None, Asset]:
+    """No task if it has been concluded meanwhile, as any read of its asset may do."""
+    task, asset = lock_task(cx, task_id)
+    return (task if isinstance(task, ChangeRequest) and task.status is Status.APPLYING else None), asset
+
+
+def _amend(cx: Context, task: ChangeRequest, asset: Asset, **changed: Any) -> None:
+    """News for the card that is no step in the task's history."""
+    if (amended := replace(task, **changed)) != task:
+        record(cx, Step(amended), asset)

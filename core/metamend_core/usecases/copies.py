@@ -1,0 +1,57 @@
+"""From what a source says of an asset to our copy of it. The ref is its identity, and the name may move."""
+
+from collections.abc import Iterator, Sequence
+from itertools import count
+
+from msgspec.structs import replace
+
+from metamend_core.assets import NAME_LIMIT, Asset, name_key
+from metamend_core.context import Context
+from metamend_core.documents import UPSTREAM
+from metamend_core.ports.source import Record
+
+
+def copy_of(record: Record, source: str, known: Asset | None) -> Asset:
+    """Under the name that its source gives it, which may be taken."""
+    document = record.document
+    name = str(document.get("name") or record.ref).replace("\0", "")[-NAME_LIMIT:]
+    if name != document.get("name"):
+        document = {**document, "name": name}
+    if known and UPSTREAM not in document and UPSTREAM in known.document:
+        document = {**document, UPSTREAM: known.document[UPSTREAM]}
+    elif UPSTREAM in document and not document[UPSTREAM]:
+        document = {field: held for field, held in document.items() if field != UPSTREAM}
+    asset_id = known.id if known else 0
+    return Asset(id=asset_id, document=document, source=source, ref=record.ref, hints=record.hints)
+
+
+def under_free_names(cx: Context, copies: Sequence[Asset]) -> list[Asset]:
+    """Names are unique in any letter case. A latecomer gets its source's name in front.
+
+    That keeps its endings, so a short name that fits both assets makes people choose.
+    An asset that is gone gives up its name.
+    """
+    holders = {name_key(a.name): a for a in cx.db.assets.named([c.name for c in copies], lock=True)}
+    named = []
+    for copy in copies:
+        holder = holders.get(name_key(copy.name))
+        if holder and holder.gone and holder.id != copy.id:
+            cx.db.assets.save([(holder, _set_apart(cx, holder, holders))])
+        elif holder and not (copy.id and holder.id == copy.id):
+            copy = _set_apart(cx, copy, holders)
+        holders[name_key(copy.name)] = copy
+        named.append(copy)
+    return named
+
+
+def _set_apart(cx: Context, asset: Asset, holders: dict[str, Asset]) -> Asset:
+    def is_free(name: str) -> bool:
+        holder = holders.get(name_key(name)) or next(iter(cx.db.assets.named([name])), None)
+        return holder is None or (asset.id != 0 and holder.id == asset.id)
+
+    return replace(asset, document={**asset.document, "name": next(filter(is_free, _longer_names(asset)))})
+
+
+def _longer_names(asset: Asset) -> Iterator[str]:
+    yield f"{asset.source}.{asset.name}"
+    yield from (f"{asset.source}-{number}.{asset.name}" for number in count(2))

@@ -1,0 +1,88 @@
+"""Reading one asset afresh, and all that follows from what the read shows.
+
+Only such a read can prove that a write has landed, or that an approved value was wiped.
+A page of a scan cannot, as it may be older than our last write.
+"""
+
+import logging
+from collections.abc import Awaitable
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from metamend_core import outcomes
+from metamend_core.assets import Asset
+from metamend_core.changes import Change, Edit, Verdict
+from metamend_core.context import Context, Runner
+from metamend_core.decisions import Step
+from metamend_core.documents import locate
+from metamend_core.ports.source import Faltered, Record, Source, SourceError, Unavailable
+from metamend_core.tasks import ChangeRequest, Status
+from metamend_core.usecases import catalog, wiped
+from metamend_core.usecases.copies import copy_of, under_free_names
+from metamend_core.usecases.record import record
+
+T = TypeVar("T")
+log = logging.getLogger(__name__)
+_MOST_READS = 5
+
+
+async def answer(source: Source, call: Awaitable[T]) -> T:
+    """Whatever goes wrong in an adapter is a `SourceError`, so that it reaches the card."""
+    try:
+        return await call
+    except SourceError:
+        raise
+    except TimeoutError:
+        raise Unavailable(f"{source.name} did not answer in time.") from None
+    except Exception as error:
+        log.exception("The adapter of %s failed", source.name)
+        raise Faltered(f"Talking to {source.name} failed ({type(error).__name__}). See the log.") from error
+
+
+async def reread(runner: Runner, source: Source, asset_id: int) -> Record | None:
+    """Bring our copy up to date. If the copy changes during the read, the read may be the older one."""
+    for _ in range(_MOST_READS):
+        asset = await runner.read(lambda cx: cx.db.assets.get(asset_id))
+        found = await answer(source, source.read(asset.ref or asset.name))
+        if await runner.write(_take_in, asset, found):
+            return found
+    raise Unavailable(f"{asset.name} keeps changing in {source.name}.")
+
+
+def approved_on(cx: Context, *asset_ids: int) -> list[ChangeRequest]:
+    tasks = cx.db.tasks.live_on(asset_ids)
+    return [task for task in tasks if isinstance(task, ChangeRequest) and task.status is Status.APPLYING]
+
+
+def _take_in(cx: Context, asset: Asset, found: Record | None) -> bool:
+    if cx.db.assets.lock(asset.id) != asset:
+        return False
+    if found is None:
+        fresh = replace(asset, gone=True)
+        for task in approved_on(cx, asset.id):
+            record(cx, outcomes.lapsed(task, outcomes.ASSET_GONE, cx.facts(asset)), asset)
+    else:
+        [fresh] = under_free_names(cx, [replace(copy_of(found, asset.source, asset), ref=asset.ref)])
+        for task in approved_on(cx, asset.id):
+            if task.writing and task.change.check(fresh.document) is Verdict.DONE:
+                asset = _landed(cx, task, task.writing, asset, fresh)
+        # `asset` now holds our own writes, so what still differs was done by others.
+        for task in approved_on(cx, asset.id):
+            step = outcomes.recheck_rights(task, cx.facts(asset), cx.facts(fresh))
+            if step.events and not task.writing:
+                record(cx, step, fresh)
+        wiped.notice(cx, fresh)
+    if fresh != asset:
+        catalog.take_in(cx, [], [(asset, fresh)], by=asset.source)
+    return True
+
+
+def _landed(cx: Context, task: ChangeRequest, writing: Change, asset: Asset, fresh: Asset) -> Asset:
+    # A catalog may add details, such as an owner's default role, and an undo has to expect them.
+    stored = ((edit, *locate(fresh.document, edit.path)) for edit in writing.edits)
+    written = replace(writing, edits=tuple(Edit(path, edit.old, value) for edit, path, value in stored))
+    patched = replace(asset, document=written.apply(asset.document))
+    wiped.watch(cx, record(cx, outcomes.applied(Step(task), written, cx.facts(patched)), patched))
+    catalog.update(cx, [(asset, patched)], by=task.decided_by)
+    return patched

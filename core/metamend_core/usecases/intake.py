@@ -1,0 +1,65 @@
+"""Storing one short batch of a scan. What a scan alone cannot settle is left for a fresh read."""
+
+from collections.abc import Collection, Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from metamend_core.assets import Asset, name_key
+from metamend_core.context import Context
+from metamend_core.ports.source import Record
+from metamend_core.usecases import catalog, wiped
+from metamend_core.usecases.copies import copy_of, under_free_names
+from metamend_core.usecases.fresh import approved_on
+
+
+class Survey(Struct, frozen=True):
+    ids: dict[str, int]
+    """Of the records that we know, by ref."""
+    news: list[Record]
+    """Those that differ from our copies."""
+    rivals: list[int]
+    """Assets whose name the source now gives to another. They may have been dropped or renamed."""
+
+
+class Stored(Struct, frozen=True):
+    added: list[Asset]
+    changed: list[Asset]
+    doubtful: list[int]
+    """Left as they were, because the batch may be older than a write of ours."""
+
+
+def survey(cx: Context, source: str, records: Sequence[Record]) -> Survey:
+    """Only reads, so a sync that finds nothing new never makes a click wait."""
+    by_ref = {record.ref: record for record in records}
+    known = {str(asset.ref): asset for asset in cx.db.assets.referred(source, by_ref)}
+    news, wanted = [], []
+    for ref, record in by_ref.items():
+        before = known.get(ref)
+        if (copy := copy_of(record, source, before)) != before:
+            news.append(record)
+            # One that was set apart before has a rival that is known to exist.
+            if not before or not name_key(before.name).startswith(name_key(copy.name)):
+                wanted.append(copy.name)
+    rivals = [a.id for a in cx.db.assets.named(wanted) if a.source == source and not a.gone]
+    return Survey({ref: asset.id for ref, asset in known.items()}, news, rivals)
+
+
+def store(cx: Context, source: str, records: Sequence[Record]) -> Stored:
+    known = {a.ref: a for a in cx.db.assets.referred(source, [r.ref for r in records], lock=True)}
+    copies = [copy_of(record, source, known.get(record.ref)) for record in records]
+    doubtful = {task.asset_id for task in approved_on(cx, *(asset.id for asset in known.values()))}
+    doubtful |= {copy.id for copy in copies if copy.id and wiped.contradicts(cx, copy)}
+    named = under_free_names(cx, [copy for copy in copies if copy.id not in doubtful])
+    versions = [(known[copy.ref], copy) for copy in named if copy.id and copy != known[copy.ref]]
+    added = catalog.take_in(cx, [copy for copy in named if not copy.id], versions, by=source)
+    return Stored(added, [after for _, after in versions], sorted(doubtful))
+
+
+def retire(cx: Context, source: str, asset_ids: Collection[int]) -> Stored:
+    """Mark assets as gone. Closing a task cannot be taken back, so an asset that has any is doubtful."""
+    assets = [asset for asset in cx.db.assets.several(asset_ids, lock=True) if not asset.gone]
+    doubtful = {task.asset_id for task in cx.db.tasks.live_on([asset.id for asset in assets])}
+    versions = [(asset, replace(asset, gone=True)) for asset in assets if asset.id not in doubtful]
+    catalog.take_in(cx, [], versions, by=source)
+    return Stored([], [after for _, after in versions], sorted(doubtful))

@@ -1,0 +1,260 @@
+"""Keeping our copy up with a source: all of it by a scan, or one asset when the source says so."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from typing import TypeVar
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from metamend_core import jobs
+from metamend_core.context import Context, Runner
+from metamend_core.jobs import Job, TryLater, Undeliverable
+from metamend_core.people import Domain, Team
+from metamend_core.ports.source import Label, Page, Record, Source, SourceError, Unavailable
+from metamend_core.refusals import Refusal, listed, quoted
+from metamend_core.usecases import intake, roster, suggested, sync_state
+from metamend_core.usecases.fresh import answer, approved_on, reread
+from metamend_core.usecases.sync_state import AlreadySyncing, options_of, save_state, state_of
+
+T = TypeVar("T")
+Progress = Callable[[int, int | None], None]
+"""Called with how many assets have been read, and how many there will be if that is known."""
+log = logging.getLogger(__name__)
+
+REFRESH = "refresh"
+"""The topic of the job that reads one asset. Its payload is `[source, ref]`."""
+BATCH = 200
+_FEW = 10
+
+
+class Report(Struct):
+    source: str
+    full: bool = False
+    """Every asset was listed."""
+    read: int = 0
+    added: int = 0
+    changed: int = 0
+    gone: int = 0
+    suggested: int = 0
+    """Change requests made of the source's suggestions."""
+    warning: str = ""
+
+
+async def sync(
+    runner: Runner,
+    source_name: str,
+    *,
+    full: bool = False,
+    prune: bool = False,
+    progress: Progress | None = None,
+) -> Report:
+    """Raises `SourceError` or `AlreadySyncing`. `prune` believes a scan that lacks most known assets."""
+    source = source_called(runner, source_name)
+    async with sync_state.turn(runner, source_name):
+        return await _sync(runner, source, full=full or prune, prune=prune, progress=progress)
+
+
+async def sync_due(runner: Runner) -> list[Report]:
+    """Sync, side by side, the sources whose time has come. Any replica may call this at any time."""
+
+    async def if_due(source: Source) -> Report | None:
+        try:
+            if await runner.read(sync_state.is_due, source.name):
+                with suppress(AlreadySyncing):
+                    async with sync_state.turn(runner, source.name):
+                        # Another replica may have finished between the look and our turn.
+                        if await runner.read(sync_state.is_due, source.name):
+                            return await _sync(runner, source)
+        except SourceError as error:
+            log.warning("The sync of %s failed: %s", source.name, error)
+        return None
+
+    return [report for report in await asyncio.gather(*map(if_due, runner.sources.values())) if report]
+
+
+def refresh_soon(cx: Context, source_name: str, ref: str) -> None:
+    """For a webhook. It says only where to look, so a late or repeated one does no harm."""
+    lane = f"{REFRESH}/{source_name}"
+    job = Job(topic=REFRESH, key=f"{source_name}/{ref}", lane=lane, payload=(source_name, ref))
+    cx.db.outbox.put([job], cx.now)
+
+
+async def refresh(runner: Runner, source_name: str, ref: str) -> None:
+    """The handler of `REFRESH`. The asset may be new, changed or gone."""
+    try:
+        run = _Run(runner, source_called(runner, source_name))
+        if known := await runner.read(lambda cx: cx.db.assets.referred(source_name, [ref])):
+            run.doubtful.add(known[0].id)
+        elif found := await answer(run.source, run.source.read(ref)):
+            await run.take([found])
+        await run.conclude()
+    except Unavailable as outage:
+        raise TryLater(str(outage), seconds=outage.retry_after) from outage
+    except SourceError as error:
+        log.warning("%s was not read from %s, and is left to the next sync: %s", ref, source_name, error)
+    except Refusal as refusal:
+        raise Undeliverable(str(refusal)) from refusal
+
+
+def source_called(runner: Runner, name: str) -> Source:
+    if name not in runner.sources:
+        known = f"Use {listed(runner.sources, 'or')}." if runner.sources else "Add it under “sources”."
+        raise Refusal(f"The policy file names no source {quoted(name)}. {known}")
+    return runner.sources[name]
+
+
+async def _sync(
+    runner: Runner,
+    source: Source,
+    *,
+    full: bool = False,
+    prune: bool = False,
+    progress: Progress | None = None,
+) -> Report:
+    state = replace(await runner.read(state_of, source.name), tried_at=(started := runner.clock()))
+    full = full or state.full_at is None or started - state.full_at >= sync_state.FULL_EVERY
+    since = None if full else state.cursor
+    run = _Run(runner, source)
+    try:
+        cursor = await run.scan(since, prune, progress)
+    except SourceError as error:
+        await runner.write(save_state, source.name, replace(state, problem=str(error)))
+        raise
+    state = replace(state, problem=run.report.warning)
+    if not run.report.warning:
+        state = replace(state, cursor=cursor, good_at=started, full_at=state.full_at if since else started)
+    await runner.write(save_state, source.name, state)
+    return run.report
+
+
+class _Run:
+    """Of the assets that it has passed, it holds on to nothing but ids."""
+
+    def __init__(self, runner: Runner, source: Source) -> None:
+        self.runner, self.source = runner, source
+        self.report = Report(source.name)
+        self.doubtful: set[int] = set()
+        self._seen: set[int] = set()
+        self._reviewing = options_of(runner.policy, source.name).review_suggested
+        self._to_review: set[int] = set()
+
+    async def scan(self, since: str | None, prune: bool, progress: Progress | None) -> str | None:
+        runner, name = self.runner, self.source.name
+        # Taken before the scan, so that an asset which a webhook brings meanwhile is not missed in it.
+        known = await self._known()
+        labels: dict[Label, None] = {}
+        teams: list[Team] = []
+        domains: list[Domain] = []
+        deleted: set[str] = set()
+        last, total = Page(), None
+        pages = aiter(self.source.scan(since))
+        while (page := await answer(self.source, anext(pages, None))) is not None:
+            last, total = page, page.total or total
+            labels |= dict.fromkeys(page.labels)
+            teams += page.teams
+            domains += page.domains
+            deleted.update(page.gone)
+            for batch in _batches(page.records):
+                await self.take(batch)
+                self.report.read += len(batch)
+                if progress:
+                    progress(self.report.read, total)
+        self.report.full = last.complete
+        missing = known - self._seen if last.complete else set()
+        if missing and not prune and (not self._seen or len(missing) > max(_FEW, len(known) // 2)):
+            self.report.warning = (
+                f"{name} no longer lists {len(missing):,} of its {len(known):,} assets, so none is marked as "
+                f"gone. Check its rights and filters. If they are gone, run “metamend sync {name} --prune”."
+            )
+            await self.conclude()
+            return None
+        if (listing := await runner.read(_labels_if_changed, self.source, [*labels])) is not None:
+            await runner.write(lambda cx: cx.db.labels.replace(name, listing))
+        await runner.write(roster.learn_groups, f"source:{name}", teams, domains)
+        for refs in _batches(sorted(deleted)):
+            missing |= await runner.read(_ids_of, name, refs)
+        await self.conclude()
+        await self._retire(missing)
+        return last.cursor
+
+    async def take(self, records: Sequence[Record]) -> None:
+        name = self.source.name
+        survey = await self.runner.read(intake.survey, name, records)
+        ids = survey.ids
+        for rival in survey.rivals:
+            await self._reread(rival)
+        if survey.news:
+            stored = await self.runner.write(intake.store, name, survey.news)
+            ids = ids | {str(asset.ref): asset.id for asset in stored.added}
+            self.report.added += len(stored.added)
+            self.report.changed += len(stored.changed)
+            self.doubtful.update(stored.doubtful)
+            if self._reviewing:
+                self._to_review.update(asset.id for asset in stored.changed)
+        self._seen.update(ids.values())
+        if self._reviewing:
+            self._to_review.update(
+                ids[r.ref] for r in records if r.ref in ids and suggested.suggestions(r.document)
+            )
+
+    async def conclude(self) -> None:
+        """Comes last, so that wipes are found together, and suggestions meet the labels and teams."""
+        for asset_id in sorted(self.doubtful):
+            await self._reread(asset_id)
+        if self._reviewing:
+            for ids in _batches(sorted(self._to_review | self.doubtful), BATCH // 4):
+                self.report.suggested += await self.runner.write(suggested.bring_in, ids)
+
+    async def _retire(self, missing: set[int]) -> None:
+        for ids in _batches(sorted(missing)):
+            stored = await self.runner.write(intake.retire, self.source.name, ids)
+            self.report.gone += len(stored.changed)
+            for asset_id in stored.doubtful:
+                await self._reread(asset_id)
+
+    async def _reread(self, asset_id: int) -> None:
+        before = await self.runner.read(lambda cx: cx.db.assets.get(asset_id))
+        await reread(self.runner, self.source, asset_id)
+        after = await self.runner.read(lambda cx: cx.db.assets.get(asset_id))
+        if after != before:
+            self.report.gone += after.gone
+            self.report.changed += not after.gone
+            await self.runner.write(_wake_approved, asset_id)
+
+    async def _known(self) -> set[int]:
+        known: set[int] = set()
+        last = 0
+        while True:
+            last, ids = await self.runner.read(_ids_after, self.source.name, last)
+            if not last:
+                return known
+            known.update(ids)
+
+
+def _ids_after(cx: Context, source: str, asset_id: int) -> tuple[int, list[int]]:
+    assets = cx.db.assets.after(asset_id, BATCH)
+    return (assets[-1].id if assets else 0), [asset.id for asset in assets if asset.source == source]
+
+
+def _ids_of(cx: Context, source: str, refs: Sequence[str]) -> set[int]:
+    return {asset.id for asset in cx.db.assets.referred(source, refs)}
+
+
+def _wake_approved(cx: Context, asset_id: int) -> None:
+    if approved_on(cx, asset_id):
+        cx.db.outbox.put([jobs.apply_changes(cx.db.assets.get(asset_id))], cx.now)
+
+
+def _labels_if_changed(cx: Context, source: Source, listing: list[Label]) -> list[Label] | None:
+    """Where a source takes any value, the labels that we learnt from their use stay known."""
+    held = [label for field in cx.fields for label in cx.db.labels.of(source.name, field.name)]
+    named = {(label.field, label.name) for label in listing}
+    learnt = [x for x in held if x.field not in source.closed_fields and (x.field, x.name) not in named]
+    return None if {*listing, *learnt} == {*held} else listing + learnt
+
+
+def _batches(items: Sequence[T], size: int = BATCH) -> Iterator[Sequence[T]]:
+    return (items[start : start + size] for start in range(0, len(items), size))

@@ -1,0 +1,104 @@
+"""When each source is synced, how its last sync went, and whose turn it is."""
+
+import asyncio
+import uuid
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from datetime import datetime, timedelta
+
+from msgspec import Struct
+from pydantic import BaseModel, Field
+
+from metamend_core.context import Context, Runner
+from metamend_core.policy import Policy
+from metamend_core.refusals import Refusal
+
+FULL_EVERY = timedelta(hours=24)
+"""Incremental scans miss things, such as hard deletes."""
+AFTER_FAILURE = timedelta(minutes=10)
+LEASE = timedelta(minutes=2)
+
+
+class SyncOptions(BaseModel):
+    """The settings that every source has. Its adapter never sees them."""
+
+    sync_every: int = Field(default=60, ge=0, le=525_600)
+    """In minutes. 0 leaves it to `metamend sync`."""
+    review_suggested: bool = False
+
+
+class SyncState(Struct, frozen=True, omit_defaults=True):
+    cursor: str | None = None
+    tried_at: datetime | None = None
+    good_at: datetime | None = None
+    full_at: datetime | None = None
+    problem: str = ""
+    """Why the last sync failed, or what it held back."""
+
+
+class AlreadySyncing(Refusal):
+    pass
+
+
+class _Lease(Struct, frozen=True):
+    holder: str
+    until: datetime
+
+
+def options_of(policy: Policy, source: str) -> SyncOptions:
+    return SyncOptions.model_validate(policy.sources.get(source, {}))
+
+
+def state_of(cx: Context, source: str) -> SyncState:
+    return cx.db.memos.get(f"sync/state/{source}", SyncState) or SyncState()
+
+
+def save_state(cx: Context, source: str, state: SyncState) -> None:
+    cx.db.memos.put(f"sync/state/{source}", None, state)
+
+
+def is_due(cx: Context, source: str) -> bool:
+    every, state = timedelta(minutes=options_of(cx.policy, source).sync_every), state_of(cx, source)
+    if not every or state.tried_at is None:
+        return bool(every)
+    failed = state.good_at != state.tried_at
+    return cx.now - state.tried_at >= (min(every, AFTER_FAILURE) if failed else every)
+
+
+@asynccontextmanager
+async def turn(runner: Runner, source: str) -> AsyncIterator[None]:
+    """One sync of a source at a time, on any replica. The turn of a process that died runs out."""
+    key, holder = f"sync/lease/{source}", uuid.uuid4().hex
+    if not await runner.write(_hold, key, holder):
+        raise AlreadySyncing(f"{source} is being synced already. Wait for that sync to end.")
+
+    async def keep() -> None:
+        while True:
+            await asyncio.sleep(LEASE.total_seconds() / 4)
+            await runner.write(_hold, key, holder)
+
+    keeper = asyncio.create_task(keep())
+    try:
+        yield
+    finally:
+        keeper.cancel()
+        await asyncio.gather(keeper, return_exceptions=True)
+        await runner.write(_release, key, holder)
+
+
+def _hold(cx: Context, key: str, holder: str) -> bool:
+    ours, held = _Lease(holder, cx.now + LEASE), cx.db.memos.get(key, _Lease)
+    if held is None:
+        return cx.db.memos.claim(key, None, ours)
+    # Of the replicas that find a lease expired, a unique row picks the one that takes it over.
+    if held.holder == holder or (
+        held.until < cx.now and cx.db.memos.claim(f"{key}/after/{held.holder}", cx.now + FULL_EVERY)
+    ):
+        cx.db.memos.put(key, None, ours)
+        return True
+    return False
+
+
+def _release(cx: Context, key: str, holder: str) -> None:
+    if (held := cx.db.memos.get(key, _Lease)) and held.holder == holder:
+        cx.db.memos.forget(key)
