@@ -1,0 +1,1 @@
+"""DataHub as a source: read through OpenAPI v3, and written with Metadata Change Proposals."""

@@ -1,0 +1,129 @@
+"""From an entity's aspects to its document, alike for a server's replies and for a file."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from metamend_core.documents import COLUMNS, CONFIRMED, UPSTREAM, Document
+from metamend_storage.catalogs.datahub.aspects import Column, Entity
+from metamend_storage.catalogs.datahub.directory import Directory
+from metamend_storage.catalogs.datahub.options import Tiering, plain
+from metamend_storage.catalogs.datahub.urns import type_of
+
+LABELS = ("tags", "terms")
+
+_KINDS = {"dataset": "table", "dataFlow": "pipeline", "dataJob": "job"}
+_ANNOTATION = re.compile(r"\[\w+=[^\]]*\]+(\.|$)")
+
+
+def document_of(entity: Entity, directory: Directory, tiering: Tiering) -> Document:
+    """All but its lineage, part of which only jobs know."""
+    kind = type_of(entity.urn)
+    roles: dict[str, set[str]] = {}
+    for owner in entity.ownership.owners:
+        roles.setdefault(directory.name(owner.owner), set()).add(directory.role(owner))
+    tiers = tier_labels(entity, directory, tiering)
+    edited = {column.field_path: column for column in entity.editable_schema_metadata.edited}
+    return _sparse(
+        {
+            "name": directory.asset(entity.urn),
+            "kind": "topic" if "Topic" in entity.sub_types.type_names else _KINDS.get(kind, kind),
+            "description": _text(entity.editable.description) or _text(entity.info.description),
+            "tier": _tier(entity, tiers, tiering),
+            "domain": next(map(directory.name, entity.domains.domains), None),
+            **{
+                field: {directory.name(urn): CONFIRMED for urn in entity.labels(field) if urn not in tiers}
+                for field in LABELS
+            },
+            "owners": {name: {"roles": sorted(held - {""})} for name, held in roles.items()},
+            COLUMNS: {
+                name: _column(column, edited.get(column.field_path, column), directory)
+                for name, column in columns_of(entity).items()
+            },
+        }
+    )
+
+
+def with_lineage(document: Document, urns: Iterable[str], directory: Directory) -> Document:
+    names = [name for urn in urns if (name := directory.asset(urn)) and name != document["name"]]
+    return document | {UPSTREAM: {name: {} for name in names}} if names else document
+
+
+def hints_of(entity: Entity, directory: Directory) -> dict[str, Any]:
+    """What ingestion put there. An edit can cover such a value, and cannot take it away."""
+    columns = columns_of(entity).items()
+    return _sparse(
+        {
+            "described": bool(_text(entity.info.description)),
+            "described_columns": [name for name, column in columns if _text(column.description)],
+            "labelled_columns": [
+                [name, field, directory.name(urn)]
+                for name, column in columns
+                for field in LABELS
+                for urn in column.labels(field)
+            ],
+        }
+    )
+
+
+def columns_of(entity: Entity) -> dict[str, Column]:
+    """By the name that people use: `[version=2.0].[type=string].email` is `email`.
+
+    A union's branches, or a topic's key and value, may share that name. The shortest path then gets
+    it, whatever their order, and the others go by their whole paths.
+    """
+    named = [(_short(column.field_path), column) for column in entity.schema_metadata.fields]
+    if len(columns := dict(named)) == len(named):
+        return columns
+    longest_first = sorted(
+        named, key=lambda pair: (len(pair[1].field_path), pair[1].field_path), reverse=True
+    )
+    holder = {name: column.field_path for name, column in longest_first}
+    return {name if holder[name] == c.field_path else c.field_path: c for name, c in named}
+
+
+def tier_labels(entity: Entity, directory: Directory, tiering: Tiering) -> dict[str, str]:
+    """The asset's tags or terms that stand for a tier, each with that tier."""
+    urns = (urn for field in LABELS if tiering.holds(field) for urn in entity.labels(field))
+    return {urn: tier for urn in urns if (tier := tiering.meant_by(urn, directory.name(urn)))}
+
+
+def mentions(entity: Entity) -> Iterator[str]:
+    """The URNs whose names go into its document or its own name, lineage aside."""
+    for holder in (entity, *entity.schema_metadata.fields, *entity.editable_schema_metadata.edited):
+        if holder.global_tags or holder.glossary_terms:
+            yield from holder.labels("tags") + holder.labels("terms")
+    for owner in entity.ownership.owners:
+        yield from filter(None, (owner.owner, owner.type_urn))
+    yield from filter(None, (*entity.domains.domains, entity.info.parent))
+
+
+def _tier(entity: Entity, labels: dict[str, str], tiering: Tiering) -> str | None:
+    """Of several, the highest. A value that the policy does not name shows as it is."""
+    for value in entity.property_values(tiering.property):
+        return tiering.meant_by(value) or plain(value)
+    return next((tier for tier in tiering.values if tier in labels.values()), None)
+
+
+def _column(ingested: Column, edited: Column, directory: Directory) -> Document:
+    column: Document = {}
+    if ingested.native_data_type:
+        column["type"] = ingested.native_data_type
+    if description := _text(edited.description) or _text(ingested.description):
+        column["description"] = description
+    for field in LABELS:
+        if urns := ingested.labels(field) + edited.labels(field):
+            column[field] = {directory.name(urn): CONFIRMED for urn in urns}
+    return column
+
+
+def _short(path: str) -> str:
+    return _ANNOTATION.sub("", path).rstrip(".") or path if path.startswith("[version=") else path
+
+
+def _text(text: str | None) -> str:
+    return text.strip() if text else ""
+
+
+def _sparse(values: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in values.items() if value}
