@@ -1,17 +1,79 @@
-from collections.abc import Sequence
+"""The search index lives in the database, and each process keeps a copy that it checks at every search."""
 
-from sqlalchemy import select
+import secrets
+import threading
+from collections import defaultdict
+from collections.abc import Sequence
+from weakref import WeakKeyDictionary
+
+import msgspec
+from sqlalchemy import BigInteger, Column, Engine, LargeBinary, Table, bindparam, select, update
 
 from metamend_core.assets import Asset, AssetName
-from metamend_storage.sql import Store
-from metamend_storage.stores.assets import assets
+from metamend_core.matching import Query
+from metamend_core.ports.search import Wanted
+from metamend_storage.sql import Id, Store, metadata, upsert
+from metamend_storage.stores.search_blocks import SPAN, Block
+from metamend_storage.stores.search_index import Index
+
+search_blocks = Table(
+    "search_blocks",
+    metadata,
+    Column("id", Id, primary_key=True, autoincrement=False),
+    # Random, not counted, so that a write that was rolled back is never taken for a later one.
+    Column("stamp", BigInteger, nullable=False),
+    Column("body", LargeBinary, nullable=False),
+)
+
+_b = search_blocks.c
+_STAMPS = select(_b.id, _b.stamp)
+_BODIES = select(_b.id, _b.stamp, _b.body).where(_b.id.in_(bindparam("values", expanding=True)))
+_ENSURE = upsert(lambda insert: insert(search_blocks).on_conflict_do_nothing())
+_LOCK = select(_b.body).where(_b.id == bindparam("id")).with_for_update()
+_SAVE = update(search_blocks).where(_b.id == bindparam("block_id"))
+_block = msgspec.msgpack.Decoder(Block)
+_copies: WeakKeyDictionary[Engine, tuple[dict[int, int], Index]] = WeakKeyDictionary()
+_copying = threading.Lock()
+"""Searches that arrive together load one copy, not one each."""
 
 
 class SqlSearch(Store):
-    def find(self, text: str, limit: int) -> list[AssetName]:
-        words = [assets.c.name.icontains(word, autoescape=True) for word in text.replace("\0", "").split()]
-        query = select(assets.c.id, assets.c.name, assets.c.kind).where(~assets.c.gone, *words).limit(limit)
-        return [AssetName(*row) for row in self.run(query)]
+    def find(self, text: str, limit: int, where: Wanted | None = None) -> list[AssetName]:
+        return self._current().find(Query(text), limit, where)
 
     def index(self, *, added: Sequence[Asset], removed: Sequence[Asset]) -> None:
-        pass
+        leaving: defaultdict[int, set[int]] = defaultdict(set)
+        coming: defaultdict[int, list[AssetName]] = defaultdict(list)
+        for asset in (*removed, *added):
+            leaving[asset.id // SPAN].add(asset.id)
+        for asset in added:
+            if not asset.gone:
+                coming[asset.id // SPAN].append(AssetName(asset.id, asset.name, asset.kind))
+        # In order, so that two batches cannot wait for each other.
+        for number in sorted(leaving):
+            block = self._lock(number)
+            block.remove(leaving[number])
+            block.add(coming[number])
+            self.run(_SAVE, {"block_id": number, **_row(block)})
+
+    def _lock(self, number: int) -> Block:
+        if (body := self.run(_LOCK, {"id": number}).scalar()) is None:
+            self.run(_ENSURE, {"id": number, **_row(Block())})
+            body = self.run(_LOCK, {"id": number}).scalar_one()
+        return _block.decode(body)
+
+    def _current(self) -> Index:
+        stamps = {row.id: row.stamp for row in self.run(_STAMPS)}
+        with _copying:
+            held, index = _copies.get(self.connection.engine) or ({}, Index({}))
+            if stamps != held:
+                blocks = {number: index.blocks[number] for number, _ in stamps.items() & held.items()}
+                for number, stamp, body in self.rows_for(_BODIES, list(stamps.keys() - blocks.keys())):
+                    stamps[number], blocks[number] = stamp, _block.decode(body)
+                index = Index(blocks)
+                _copies[self.connection.engine] = stamps, index
+        return index
+
+
+def _row(block: Block) -> dict[str, int | bytes]:
+    return {"stamp": secrets.randbits(63), "body": msgspec.msgpack.encode(block)}

@@ -1,0 +1,64 @@
+"""The search index as it is stored: one block for each range of asset ids."""
+
+from array import array
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+
+from msgspec import Struct, field
+
+from metamend_core.assets import AssetName
+from metamend_core.matching import phrase, words
+
+SPAN = 2048
+"""Ids in a block. A write rewrites a whole block, and every search reads each block's stamp."""
+
+Postings = dict[str, bytes]
+"""Asset ids by key, as packed 32-bit numbers, which need no decoding until a search wants them."""
+
+
+class Block(Struct, array_like=True):
+    names: list[str] = field(default_factory=lambda: [""] * SPAN)
+    kinds: list[str] = field(default_factory=lambda: [""] * SPAN)
+    own: Postings = {}
+    """By each word of the own name."""
+    path: Postings = {}
+    """By each word of the path."""
+    lead: Postings = {}
+    """By the first word of the own name."""
+    length: Postings = {}
+    """By the length of the own name."""
+
+    def add(self, assets: Sequence[AssetName]) -> None:
+        for postings, key, ids in self._entries(assets):
+            postings[key] = postings.get(key, b"") + array("I", ids).tobytes()
+        for asset in assets:
+            self.names[asset.id % SPAN], self.kinds[asset.id % SPAN] = asset.name, asset.kind
+
+    def remove(self, ids: Collection[int]) -> None:
+        held = [self.asset(each) for each in ids if self.names[each % SPAN]]
+        for postings, key, leaving in self._entries(held):
+            if left := set(unpack([postings.pop(key, b"")])).difference(leaving):
+                postings[key] = array("I", sorted(left)).tobytes()
+        for asset in held:
+            self.names[asset.id % SPAN] = self.kinds[asset.id % SPAN] = ""
+
+    def asset(self, asset_id: int) -> AssetName:
+        return AssetName(asset_id, self.names[asset_id % SPAN], self.kinds[asset_id % SPAN])
+
+    def _entries(self, assets: Sequence[AssetName]) -> Iterator[tuple[Postings, str, list[int]]]:
+        every = (self.own, self.path, self.lead, self.length)
+        found: list[defaultdict[str, list[int]]] = [defaultdict(list) for _ in every]
+        for asset in assets:
+            path, _, own = asset.name.rpartition(".")
+            plain = phrase(own)
+            keys = (words(own), words(path), plain.split()[:1], [str(len(plain))])
+            for ids, its_keys in zip(found, keys, strict=True):
+                for key in its_keys:
+                    ids[key].append(asset.id)
+        for postings, ids in zip(every, found, strict=True):
+            for key in ids:
+                yield postings, key, ids[key]
+
+
+def unpack(packed: Iterable[bytes]) -> "array[int]":
+    return array("I", b"".join(packed))

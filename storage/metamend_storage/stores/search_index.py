@@ -1,0 +1,130 @@
+"""Searching the blocks. Costs are worked out for whole sets of ids, so only the best names are read."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain, islice
+
+from pyroaring import BitMap
+
+from metamend_core.assets import AssetName
+from metamend_core.matching import GLUED, Query, Term, Vocabulary
+from metamend_core.ports.search import Wanted
+from metamend_storage.stores.search_blocks import SPAN, Block, Postings, unpack
+
+Costs = dict[int, BitMap]
+"""Asset ids by what their match costs. No id is there twice."""
+
+_SPARE = 30
+"""Names read beyond the limit, since their standing may lift them above cheaper ones."""
+_LONGEST_GLUED = 64
+
+
+class Index:
+    """Never changes once made, so threads share it."""
+
+    def __init__(self, blocks: Mapping[int, Block]) -> None:
+        self.blocks = blocks
+        self._own = _merged(block.own for block in blocks.values())
+        self._path = _merged(block.path for block in blocks.values())
+        self._lead = _merged(block.lead for block in blocks.values())
+        self._vocabulary = Vocabulary(self._own | self._path)
+        lengths = _merged(block.length for block in blocks.values())
+        self._by_length = {int(key): _holding(lengths, {key}) for key in lengths}
+        self._all = BitMap().union(*self._by_length.values())
+
+    def find(self, query: Query, limit: int, where: Wanted | None) -> list[AssetName]:
+        if limit < 1 or not (query.terms or query.blank):
+            return []
+        found = self._best(query, self._costs(query, forgiving=False), limit, where)
+        return found or self._best(query, self._costs(query, forgiving=True), limit, where)
+
+    def _costs(self, query: Query, *, forgiving: bool) -> Costs:
+        """Of the assets that match every term."""
+        total = {0: self._all}
+        for term in query.terms:
+            charges = _cheapest(self._readings(term, forgiving), among=BitMap().union(*total.values()))
+            summed: defaultdict[int, BitMap] = defaultdict(BitMap)
+            for cost, ids in total.items():
+                for charge, matching in charges.items():
+                    if both := ids & matching:
+                        summed[cost + charge] |= both
+            total = summed
+            if not total:
+                break
+        return total
+
+    def _readings(self, term: Term, forgiving: bool) -> Iterator[tuple[int, BitMap]]:
+        """A term that no word contains is taken for a typo at once, and the others when forgiving."""
+        meanings = self._vocabulary.literal(term.text)
+        if forgiving or not any(meanings.values()):
+            meanings |= self._vocabulary.misspelt(term.text)
+            yield GLUED, self._glued(term.text)
+        for cost, words in meanings.items():
+            if words:
+                yield cost + term.charge(in_path=False), _holding(self._own, words)
+                yield cost + term.charge(in_path=True), _holding(self._path, words)
+
+    def _glued(self, text: str) -> BitMap:
+        """The assets whose words spell this text when run together. The last may be unfinished."""
+        if len(text) > _LONGEST_GLUED:
+            return BitMap()
+        spelling = defaultdict(BitMap, {0: self._all})
+        for start in range(len(text) - 1):
+            if not (ids := spelling[start]):
+                continue
+            for end in range(start + 1, len(text) - 1):
+                if text[start:end] in self._vocabulary:
+                    holding = ids & self._anywhere({text[start:end]})
+                    spelling[end] |= holding
+                    if end - start > 2:
+                        # A letter may have been typed in place of the separator.
+                        spelling[end + 1] |= holding
+            if start:
+                spelling[len(text)] |= ids & self._anywhere(self._vocabulary.starting(text[start:]))
+        return spelling[len(text)]
+
+    def _anywhere(self, words: set[str]) -> BitMap:
+        return _holding(self._own, words) | _holding(self._path, words)
+
+    def _best(self, query: Query, costs: Costs, limit: int, where: Wanted | None) -> list[AssetName]:
+        # Exact and leading matches can be dear, so those that may be one are read whatever they cost.
+        circles = [self._all]
+        if costs and query.own:
+            leading = _holding(self._lead, self._vocabulary.starting(query.own.split()[0]))
+            exact = leading & self._by_length.get(len(query.own), BitMap())
+            circles = [exact, leading - exact, self._all - leading]
+        read = chain(*(islice(self._in_order(costs, circle, where), limit + _SPARE) for circle in circles))
+        ranked = sorted((query.standing(a.name), cost, len(a.name), a.name, a) for cost, a in read)
+        return [row[-1] for row in ranked[:limit]]
+
+    def _in_order(self, costs: Costs, among: BitMap, where: Wanted | None) -> Iterator[tuple[int, AssetName]]:
+        costs = {cost: both for cost, ids in costs.items() if (both := ids & among)}
+        matching = BitMap().union(*costs.values())
+        lengths = [length for length, ids in self._by_length.items() if ids.intersect(matching)]
+        for total, cost in sorted((cost + length, cost) for cost in costs for length in lengths):
+            if ids := costs[cost] & self._by_length[total - cost]:
+                assets = filter(where, (self.blocks[each // SPAN].asset(each) for each in ids))
+                for asset in sorted(assets, key=lambda asset: (len(asset.name), asset.name)):
+                    yield total, asset
+
+
+def _merged(parts: Iterable[Postings]) -> Postings:
+    pieces: defaultdict[str, list[bytes]] = defaultdict(list)
+    for part in parts:
+        for key, ids in part.items():
+            pieces[key].append(ids)
+    return {key: b"".join(its) for key, its in pieces.items()}
+
+
+def _holding(postings: Postings, keys: set[str]) -> BitMap:
+    """The assets under any of these keys."""
+    return BitMap(unpack([postings[key] for key in keys if key in postings]), optimize=False)
+
+
+def _cheapest(readings: Iterable[tuple[int, BitMap]], among: BitMap) -> Costs:
+    costs: defaultdict[int, BitMap] = defaultdict(BitMap)
+    for cost, ids in sorted(readings, key=lambda reading: reading[0]):
+        if new := ids & among:
+            costs[cost] |= new
+            among = among - new
+    return costs
