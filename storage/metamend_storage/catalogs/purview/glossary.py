@@ -1,0 +1,69 @@
+"""The terms of all glossaries. We call one `Glossary.Term`, as two glossaries may share a term's name."""
+
+import asyncio
+from collections.abc import AsyncIterator, Collection
+
+from metamend_core.documents import key_in
+from metamend_core.ports.source import Label, Refused
+from metamend_storage.catalogs.purview.service import ATLAS, VERSION, Json, Service, segment
+
+_PAGE = 500
+_BARRED = {"draft": "it is a draft", "expired": "it has expired"}
+
+
+class Glossary:
+    def __init__(self, purview: Service) -> None:
+        self._purview = purview
+        self._terms: dict[str, Label] = {}
+        self._sought: set[str] = set()
+        self._lock = asyncio.Lock()
+
+    def name(self, meaning: Json) -> str:
+        """An asset's reference to a term does not name the glossary, which we may be unable to read."""
+        term = self._terms.get(meaning["guid"])
+        return term.name if term else meaning.get("displayText") or meaning["guid"]
+
+    async def learn(self, guids: Collection[str]) -> None:
+        async with self._lock:
+            if any(guid not in self._terms and guid not in self._sought for guid in guids):
+                await self.load()
+                self._sought.update(guids)
+
+    async def load(self) -> list[Label]:
+        terms = {}
+        async for glossary in self._paged(f"{ATLAS}/glossary", {"ignoreTermsAndCategories": "true"}):
+            async for term in self._paged(f"{ATLAS}/glossary/{segment(glossary['guid'])}/terms", {}):
+                terms[term["guid"]] = Label(
+                    "terms", f"{glossary['name']}.{term['name']}", barred=_barred(term)
+                )
+        self._terms = terms
+        return list(terms.values())
+
+    async def usable(self, name: str) -> str:
+        """The guid of a term, if it may still be attached."""
+        if (guid := self._guid(name)) is None:
+            await self.load()
+            guid = self._guid(name)
+        term = guid and await self._purview.find(f"{ATLAS}/glossary/term/{segment(guid)}", VERSION)
+        if not term:
+            self._terms.pop(guid or "", None)
+            raise Refused(f"Purview has no term {name} any more.")
+        if barred := _barred(term):
+            raise Refused(f"{name} cannot be used: {barred}.")
+        return str(guid)
+
+    def _guid(self, name: str) -> str | None:
+        by_name = {term.name: guid for guid, term in self._terms.items()}
+        return by_name.get(key_in(by_name, name) or name)
+
+    async def _paged(self, path: str, query: Json) -> AsyncIterator[Json]:
+        """Up to the empty page, as the server may cut a page shorter than we asked."""
+        offset = 0
+        while page := await self._purview.get(path, {**VERSION, "limit": _PAGE, "offset": offset, **query}):
+            for entry in page:
+                yield entry
+            offset += len(page)
+
+
+def _barred(term: Json) -> str:
+    return _BARRED.get((term.get("status") or "").casefold(), "")

@@ -1,0 +1,127 @@
+"""A scan lists guids through the search index, which lags, and takes every value from the entities."""
+
+import hashlib
+from collections.abc import AsyncIterator
+from http import HTTPStatus
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from metamend_core.ports.source import Label, Page
+from metamend_storage.catalogs.purview.entities import BATCH
+from metamend_storage.catalogs.purview.options import Options
+from metamend_storage.catalogs.purview.reading import Reader
+from metamend_storage.catalogs.purview.service import DATA_MAP, VERSION, Denied, Json, Service
+
+HOUR = 3600
+_LAG = HOUR
+"""What we allow for the search index, and for the difference between two clocks."""
+_REACH = 24 * HOUR - 2 * _LAG
+"""An incremental scan asks for the last 24 hours, so it cannot go on from an older scan than this."""
+_MOST_HITS = 1000
+_MOST_ROUNDS = 4
+
+
+class Cursor(Struct, frozen=True):
+    started: float
+    setup: str
+    """A digest of what shapes every record. When that changes, all are read again."""
+    groups: list[str] = []
+    """Those met so far, as an incremental scan has to list the teams of unchanged assets too."""
+
+
+async def search(purview: Service, options: Options, *, recent: bool = False, **paging: object) -> Json:
+    kinds = [{"objectType": each} for each in options.object_types]
+    wanted: Json = {"or": [*kinds, *({"entityType": each} for each in options.entity_types)]}
+    body = {
+        "keywords": None,
+        "filter": {"and": [wanted, {"updateTime": "LAST_24H"}]} if recent else wanted,
+        "orderby": [{"name": "ASC"}],
+        **paging,
+    }
+    return dict((await purview.send("POST", f"{DATA_MAP}/search/query", body, VERSION)).json())
+
+
+async def scan(reader: Reader, since: str | None, now: float) -> AsyncIterator[Page]:
+    tiering = await reader.typedefs.tiering()
+    await reader.collections.load()
+    options = reader.options
+    shaping = (options.url, options.object_types, options.entity_types, options.tier_attribute, tiering)
+    setup = hashlib.blake2b(
+        msgspec.json.encode((shaping, reader.collections.names), order="sorted")
+    ).hexdigest()
+    cursor = Cursor(now, setup[:16])
+    previous = _continued(since, cursor)
+    if previous:
+        await reader.directory.learn(previous.groups)
+    labels = (
+        *(Label("tags", name) for name in await reader.typedefs.classifications()),
+        *await reader.glossary.load(),
+        *(Label("tier", name) for name in tiering.values),
+    )
+    yield Page(labels=labels, domains=tuple(await reader.collections.domains(reader.directory)))
+
+    refs, steady = await _list(reader, previous)
+    for start in range(0, len(refs), BATCH):
+        batch = refs[start : start + BATCH]
+        records = {
+            each.ref: replace(each, raw=None) for each in await reader.records(batch, with_lineage=True)
+        }
+        gone = tuple(ref for ref in batch if ref not in records)
+        yield Page(records=tuple(records.values()), gone=gone, total=len(refs))
+
+    groups = reader.directory.groups
+    for group in groups:
+        yield Page(teams=(await reader.directory.team(group),))
+    # After a listing that may have gaps, the next scan covers the same ground.
+    following = msgspec.json.encode(replace(cursor, groups=groups)).decode() if steady else since
+    yield Page(total=len(refs), cursor=following, complete=steady and previous is None)
+
+
+def _continued(since: str | None, fresh: Cursor) -> Cursor | None:
+    """The scan to go on from, unless a full one is due."""
+    try:
+        previous = msgspec.json.decode(since or "", type=Cursor)
+    except msgspec.DecodeError:
+        return None
+    usable = previous.setup == fresh.setup and 0 <= fresh.started - previous.started < _REACH
+    return previous if usable else None
+
+
+async def _list(reader: Reader, previous: Cursor | None) -> tuple[list[str], bool]:
+    """The guids to read, and whether these are certainly all.
+
+    Pages may shift while others write, and an asset that slipped between two would count as gone.
+    So a listing of several pages is repeated until a round brings nothing new.
+    """
+    refs: dict[str, None] = {}
+    for rounds_left in reversed(range(_MOST_ROUNDS)):
+        known, pages = len(refs), 0
+        try:
+            async for hits in _pages(reader, recent=previous is not None):
+                pages += 1
+                refs |= dict.fromkeys(hit["id"] for hit in hits if _changed(hit, previous))
+        except Denied as denial:
+            # A continuation token may expire.
+            if not pages or not rounds_left or denial.status not in (HTTPStatus.BAD_REQUEST, HTTPStatus.GONE):
+                raise
+            continue
+        if pages == 1 or len(refs) == known:
+            return list(refs), True
+    return list(refs), False
+
+
+async def _pages(reader: Reader, *, recent: bool) -> AsyncIterator[list[Json]]:
+    paging: Json = {"limit": _MOST_HITS}
+    while True:
+        page = await search(reader.purview, reader.options, recent=recent, **paging)
+        yield page["value"]
+        if not page.get("continuationToken"):
+            return
+        paging["continuationToken"] = page["continuationToken"]
+
+
+def _changed(hit: Json, previous: Cursor | None) -> bool:
+    updated = hit.get("updateTime")
+    return previous is None or not isinstance(updated, int) or updated / 1000 >= previous.started - _LAG

@@ -1,0 +1,178 @@
+"""Signed-in calls to Purview or to Microsoft Graph, within a rate, with their errors sorted."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from http import HTTPStatus
+from typing import Any
+from urllib.parse import quote, urlencode
+
+from aiolimiter import AsyncLimiter
+from yarl import URL
+
+from metamend_core.ports.source import Faltered, Refused, SourceError, Unavailable
+from metamend_storage.catalogs.purview.options import Options
+from metamend_storage.remote import Remote, Reply, patiently
+
+Json = dict[str, Any]
+
+DATA_MAP = "/datamap/api"
+ATLAS = f"{DATA_MAP}/atlas/v2"
+VERSION = {"api-version": "2023-09-01"}
+"""Sent on the routes on which Microsoft's SDK sends it, and on no others."""
+
+# The status says little: ATLAS-404-00-007 is a payload that Purview does not like.
+_NO_SUCH_ENTITY = ("ATLAS-404-00-005", "ATLAS-404-00-012")
+
+
+class Denied(Refused):
+    def __init__(self, message: str, status: int) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class Missing(Faltered):
+    """An entity that the call names is not there. A fresh read tells whether that is the asset."""
+
+
+class Stale(Faltered):
+    """Purview did not take our `lastModifiedTS`."""
+
+
+def segment(text: str) -> str:
+    return quote(text, safe="")
+
+
+class Login:
+    """The application's token for one scope."""
+
+    def __init__(self, remote: Remote, options: Options, scope: str) -> None:
+        self._remote = remote
+        self._options = options
+        self._scope = scope
+        self._lock = asyncio.Lock()
+        self._token = ""
+        self._expires = 0.0
+
+    async def token(self, *, other_than: str = "") -> str:
+        async with self._lock:
+            if self._token in ("", other_than) or time.monotonic() >= self._expires:
+                await self._sign_in()
+            return self._token
+
+    async def _sign_in(self) -> None:
+        options = self._options
+        secret = options.client_secret.get_secret_value()
+        reply = await self._remote.call(
+            "POST",
+            f"{options.login_url}/{segment(options.tenant_id)}/oauth2/v2.0/token",
+            data={
+                "grant_type": "client_credentials",
+                "client_id": options.client_id,
+                "client_secret": secret,
+                "scope": self._scope,
+            },
+        )
+        if not reply.ok:
+            fault = _fault(reply, hidden=secret)
+            # A caller would take a `Denied` for the answer to its own call.
+            raise Refused(str(fault)) if isinstance(fault, Denied) else fault
+        try:
+            granted = reply.json()
+            self._token, lasts = granted["access_token"], int(granted["expires_in"])
+        except (KeyError, TypeError, ValueError):
+            raise Refused(f"{reply.server} sent no token. Check login_url.") from None
+        self._expires = time.monotonic() + 0.9 * lasts
+
+
+@dataclass(frozen=True)
+class Service:
+    remote: Remote
+    url: str
+    login: Login
+    limiter: AsyncLimiter
+    tries: int = 1
+
+    @property
+    def patient(self) -> "Service":
+        """The same service, for reads that ride out brief faults."""
+        return replace(self, tries=6)
+
+    async def get(self, path: str, query: Json | None = None) -> Any:
+        return (await self.send("GET", path, query=query)).json()
+
+    async def find(self, path: str, query: Json | None = None) -> Any:
+        """Like `get`, with None for what does not exist."""
+        try:
+            return await self.get(path, query)
+        except Missing:
+            return None
+        except Denied as denial:
+            if denial.status != HTTPStatus.NOT_FOUND:
+                raise
+            return None
+
+    async def send(self, method: str, path: str, body: Any = None, query: Json | None = None) -> Reply:
+        url = self.url + path + (f"?{urlencode(query, doseq=True, quote_via=quote)}" if query else "")
+        reply = await patiently(lambda: self._attempt(method, url, body), tries=self.tries)
+        if not reply.ok:
+            raise _fault(reply)
+        return reply
+
+    async def listing(self, path: str, query: Json) -> AsyncIterator[Json]:
+        """Every entry of a list whose pages link to each other."""
+        page = await self.get(path, query)
+        while True:
+            for entry in page["value"]:
+                yield entry
+            if not (link := page.get("nextLink") or page.get("@odata.nextLink")):
+                return
+            # Only the link's query is used, so that the token goes to no other address.
+            page = await self.get(path, query | dict(URL(link).query))
+
+    async def _attempt(self, method: str, url: str, body: Any) -> Reply:
+        """Raises the faults that may pass, so that a patient caller repeats just those."""
+        token = ""
+        for _ in range(2):
+            token = await self.login.token(other_than=token)
+            await self.limiter.acquire()
+            headers = {"Authorization": f"Bearer {token}", "Accept": "application/json"}
+            reply = await self.remote.call(method, url, headers=headers, json=body)
+            if reply.status != HTTPStatus.UNAUTHORIZED:
+                break
+        if reply.status == HTTPStatus.REQUEST_TIMEOUT or reply.status >= 500:
+            raise _fault(reply)
+        return reply
+
+
+def _fault(reply: Reply, hidden: str = "") -> SourceError:
+    code, words = _explanation(reply)
+    words = words.replace(hidden, "…") if hidden else words
+    said = ": ".join(filter(None, (code, words.strip().partition("\n")[0].strip()[:300].rstrip("."))))
+    message = f"{reply.server} answered {reply.status}{f' ({said})' if said else ''}."
+    if code in _NO_SUCH_ENTITY:
+        return Missing(message)
+    if reply.status == HTTPStatus.PRECONDITION_FAILED:
+        return Stale(message)
+    if reply.status == HTTPStatus.REQUEST_TIMEOUT:
+        return Unavailable(message)
+    if reply.status == HTTPStatus.CONFLICT or reply.status >= 500:
+        return Faltered(message)
+    return Denied(message, reply.status)
+
+
+def _explanation(reply: Reply) -> tuple[str, str]:
+    """Atlas, Graph and the login each have their own shape of error, and a gateway sends HTML."""
+    with suppress(Faltered):
+        match reply.json():
+            case (
+                {"errorCode": str(code), "errorMessage": str(words)}
+                | {"error": {"code": str(code), "message": str(words)}}
+                | {"error": str(code), "error_description": str(words)}
+            ):
+                return code, words
+            case {"errorCode": str(code)}:
+                return code, ""
+    return "", ""
