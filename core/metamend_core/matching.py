@@ -75,7 +75,6 @@ class Query:
             terms += [Term(run, True) for run in phrase(path).split()]
             terms += [Term(run, False) for run in phrase(own).split()]
         self.terms = sorted(dict.fromkeys(terms), key=lambda term: -len(term.text))[:MOST_TERMS]
-        """Longest first, as those leave the fewest names."""
         self.own = phrase(text.rpartition(".")[2])
         """What an own name has to be, or start with, to be an exact or a leading match."""
 

@@ -13,6 +13,8 @@ from metamend_storage.stores.search_blocks import SPAN, Block, Postings, unpack
 
 Costs = dict[int, BitMap]
 """Asset ids by what their match costs. No id is there twice."""
+Readings = list[tuple[int, BitMap]]
+"""The ways to read one term: what each costs, and the assets that it matches."""
 
 _SPARE = 30
 """Names read beyond the limit, since their standing may lift them above cheaper ones."""
@@ -35,34 +37,43 @@ class Index:
     def find(self, query: Query, limit: int, where: Wanted | None) -> list[AssetName]:
         if limit < 1 or not (query.terms or query.blank):
             return []
-        found = self._best(query, self._costs(query, forgiving=False), limit, where)
-        return found or self._best(query, self._costs(query, forgiving=True), limit, where)
+        # A term that no word contains can only be a typo.
+        readings = [self._literal(term) or self._misspelt(term) for term in query.terms]
+        if found := self._best(query, self._summed(readings), limit, where):
+            return found
+        # A typo may have made another word. It can only be in a term without which something matches.
+        matching = [BitMap().union(*(ids for _, ids in its)) for its in readings]
+        for at, term in enumerate(query.terms):
+            if self._all.intersection(*matching[:at], *matching[at + 1 :]):
+                readings[at] += self._misspelt(term)
+        return self._best(query, self._summed(readings), limit, where)
 
-    def _costs(self, query: Query, *, forgiving: bool) -> Costs:
-        """Of the assets that match every term."""
+    def _summed(self, readings: Iterable[Readings]) -> Costs:
+        """For the assets that match every term."""
         total = {0: self._all}
-        for term in query.terms:
-            charges = _cheapest(self._readings(term, forgiving), among=BitMap().union(*total.values()))
+        for its in readings:
+            charges = _cheapest(its, among=BitMap().union(*total.values()))
             summed: defaultdict[int, BitMap] = defaultdict(BitMap)
             for cost, ids in total.items():
                 for charge, matching in charges.items():
                     if both := ids & matching:
                         summed[cost + charge] |= both
             total = summed
-            if not total:
-                break
         return total
 
-    def _readings(self, term: Term, forgiving: bool) -> Iterator[tuple[int, BitMap]]:
-        """A term that no word contains is taken for a typo at once, and the others when forgiving."""
-        meanings = self._vocabulary.literal(term.text)
-        if forgiving or not any(meanings.values()):
-            meanings |= self._vocabulary.misspelt(term.text)
-            yield GLUED, self._glued(term.text)
-        for cost, words in meanings.items():
-            if words:
-                yield cost + term.charge(in_path=False), _holding(self._own, words)
-                yield cost + term.charge(in_path=True), _holding(self._path, words)
+    def _literal(self, term: Term) -> Readings:
+        return self._placed(term, self._vocabulary.literal(term.text))
+
+    def _misspelt(self, term: Term) -> Readings:
+        return [*self._placed(term, self._vocabulary.misspelt(term.text)), (GLUED, self._glued(term.text))]
+
+    def _placed(self, term: Term, meanings: Mapping[int, set[str]]) -> Readings:
+        return [
+            (cost + term.charge(in_path=in_path), _holding(postings, words))
+            for cost, words in meanings.items()
+            if words
+            for in_path, postings in ((False, self._own), (True, self._path))
+        ]
 
     def _glued(self, text: str) -> BitMap:
         """The assets whose words spell this text when run together. The last may be unfinished."""
@@ -87,9 +98,11 @@ class Index:
         return _holding(self._own, words) | _holding(self._path, words)
 
     def _best(self, query: Query, costs: Costs, limit: int, where: Wanted | None) -> list[AssetName]:
+        if not costs:
+            return []
         # Exact and leading matches can be dear, so those that may be one are read whatever they cost.
         circles = [self._all]
-        if costs and query.own:
+        if query.own:
             leading = _holding(self._lead, self._vocabulary.starting(query.own.split()[0]))
             exact = leading & self._by_length.get(len(query.own), BitMap())
             circles = [exact, leading - exact, self._all - leading]
@@ -121,7 +134,7 @@ def _holding(postings: Postings, keys: set[str]) -> BitMap:
     return BitMap(unpack([postings[key] for key in keys if key in postings]), optimize=False)
 
 
-def _cheapest(readings: Iterable[tuple[int, BitMap]], among: BitMap) -> Costs:
+def _cheapest(readings: Readings, among: BitMap) -> Costs:
     costs: defaultdict[int, BitMap] = defaultdict(BitMap)
     for cost, ids in sorted(readings, key=lambda reading: reading[0]):
         if new := ids & among:
