@@ -12,8 +12,8 @@ from tests.contract.memory import MemorySource
 ORDERS = "shop.sales.orders"
 
 
-async def failures(source, **setup):
-    results = await contract.run(source, "orders", contract.Setup(patience=0.3, **setup))
+async def failures(source, patience=2):
+    results = await contract.run(source, "orders", contract.Setup(patience=patience))
     return {result.check: result.detail for result in results if result.outcome == "failed"}
 
 
@@ -38,7 +38,7 @@ async def test_a_sound_source_passes_and_is_left_as_it_was(deferred):
 async def test_a_source_that_stores_nothing_fails():
     source = MemorySource(*CATALOG)
     source.forgetful = True
-    assert "did not store it" in (await failures(source))["description"]
+    assert "did not store it" in (await failures(source, patience=0.05))["description"]
 
 
 async def test_a_source_that_drops_a_neighbour_fails_and_the_neighbour_is_put_back():
@@ -51,7 +51,7 @@ async def test_a_source_that_drops_a_neighbour_fails_and_the_neighbour_is_put_ba
     source = Careless(*CATALOG)
     found = await failures(source)
     assert "/tags/finance is absent" in found["tier"]
-    assert "description" not in found
+    assert source[ORDERS] == CATALOG[0]
 
 
 async def test_a_source_that_mangles_text_fails_and_is_restored():
@@ -80,7 +80,7 @@ async def test_what_cannot_be_put_back_is_spelt_out_and_ends_the_run():
 async def test_a_write_that_never_arrives_is_reported():
     source = MemorySource(*CATALOG)
     source.deferred = True
-    assert "still under way" in (await failures(source))["restore"]
+    assert "still under way" in (await failures(source, patience=0.05))["restore"]
 
 
 async def test_an_early_refusal_is_a_skip_that_a_test_has_to_allow():

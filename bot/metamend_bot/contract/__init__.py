@@ -11,6 +11,7 @@ passes `deliver`, which does what the outside world would: ingest the file, or m
 """
 
 from collections.abc import Collection
+from dataclasses import replace
 from typing import Any
 
 from metamend_bot.contract.checks import Outcome, Result, run
@@ -24,7 +25,7 @@ async def verify(source: Source | None, asset: str, *, may_skip: Collection[str]
     """Raises `AssertionError` unless every check passes. Those named in `may_skip` may be refused."""
     faults = [
         f"{result.check}: {result.outcome}: {result.detail}"
-        for result in await run(source, asset, Setup(**{"patience": 10} | setup))
+        for result in await run(source, asset, replace(Setup(patience=10), **setup))
         if result.outcome is Outcome.FAILED
         or (result.outcome is Outcome.SKIPPED and result.check not in may_skip)
     ]

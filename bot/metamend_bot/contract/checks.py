@@ -39,17 +39,25 @@ class Result(Struct, frozen=True):
 
 
 async def run(
-    source: Source | None, asset: str, setup: Setup, on_result: Callable[[Result], None] | None = None
+    source: Source | None,
+    asset: str,
+    setup: Setup,
+    *,
+    on_start: Callable[[str], None] = lambda name: None,
+    on_result: Callable[[Result], None] = lambda result: None,
 ) -> list[Result]:
-    """Stops early if the asset cannot be put back, and then the last result says what is left on it."""
+    """Stops early if the asset cannot be put back, and then the last result says what is left on it.
+
+    `on_start` gets the asset's whole name before anything is written.
+    """
     results: list[Result] = []
 
     def report(result: Result) -> None:
         results.append(result)
-        if on_result:
-            on_result(result)
+        on_result(result)
 
     async with rigged(source, asset, setup) as rig:
+        on_start(rig.asset.name)
         original = await rig.read()
         for name, check in _checks(rig):
             try:
@@ -146,16 +154,25 @@ async def _already_there(rig: Rig) -> None:
 
 async def _restore(rig: Rig, original: Document) -> None:
     under_way = await rig.close_tasks()
-    left = _difference(await rig.read(), original)
-    left = Change(tuple(edit for edit in left.edits if edit.field in rig.runner.policy.fields))
-    if left.edits:
-        try:
-            await rig.set_behind_our_back(left)
-        except (Broken, SourceError) as fault:
-            raise Broken(f"{fault} Put this back by hand: {_told(left, limit=20_000)}.") from fault
+    fault = ""
+    # A source that harms a neighbour may do so again while we put things back.
+    for _ in range(2):
+        if (left := await _left_over(rig, original)).edits:
+            try:
+                await rig.set_behind_our_back(left)
+            except (Broken, SourceError) as error:
+                fault = f"{error} "
+                break
+    if (left := await _left_over(rig, original)).edits:
+        raise Broken(f"{fault}Put this back by hand: {_told(left, limit=20_000)}.")
     if under_way:
         raise Broken(f"A write is still under way, and may yet change {rig.asset.name}. Check it by hand.")
     await rig.catch_up()
+
+
+async def _left_over(rig: Rig, original: Document) -> Change:
+    edits = _difference(await rig.read(), original).edits
+    return Change(tuple(edit for edit in edits if edit.field in rig.runner.policy.fields))
 
 
 async def _propose(rig: Rig, wish: Wish) -> ChangeRequest:

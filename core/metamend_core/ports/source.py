@@ -132,6 +132,7 @@ class Source(Protocol):
         """Write these paths and no others, on top of `record`, which was just read.
 
         Returns None if a read should show the change now, and `Pending` if it is still travelling.
+        After a crash, the same write may come a second time.
         """
 
     async def follow(self, pending: Pending) -> Pending | None:

@@ -6,15 +6,16 @@ from msgspec.structs import replace
 
 from metamend_core import outcomes
 from metamend_core.assets import Asset
-from metamend_core.changes import Change
+from metamend_core.changes import Change, Verdict
 from metamend_core.context import Context, Runner
 from metamend_core.decisions import Step
+from metamend_core.documents import Document
 from metamend_core.events import Happened
 from metamend_core.jobs import TryLater
 from metamend_core.ports.source import Credit, Faltered, Refused, Source, SourceError, Unavailable
 from metamend_core.tasks import ChangeRequest, Pending, Status
 from metamend_core.usecases.find import lock_task
-from metamend_core.usecases.fresh import answer, approved_on, reread
+from metamend_core.usecases.fresh import answer, approved_on, reread, try_after
 from metamend_core.usecases.record import record
 
 MOST_TRIES = 4
@@ -38,7 +39,7 @@ async def apply_approved(runner: Runner, asset_id: int) -> None:
             )
         except Unavailable as outage:
             await runner.write(_wait_out, asset_id, f"{outage} The change is kept, and will be tried again.")
-            raise TryLater(str(outage), seconds=outage.retry_after) from outage
+            raise try_after(outage) from outage
         except SourceError as error:
             await runner.write(_stumble, task.id, error)
     if later := await runner.read(_next_look, asset_id):
@@ -79,7 +80,7 @@ async def _follow(runner: Runner, source: Source, task: ChangeRequest, pending: 
     await runner.write(_sent, task.id, travelling)
 
 
-def _set_out(cx: Context, task_id: int, document: dict[str, Any]) -> tuple[Change, Credit] | None:
+def _set_out(cx: Context, task_id: int, document: Document) -> tuple[Change, Credit] | None:
     """What to write on top of this read. It is noted first, so that a crash cannot make us forget it."""
     task, asset = _lock(cx, task_id)
     if task is None:
@@ -87,8 +88,9 @@ def _set_out(cx: Context, task_id: int, document: dict[str, Any]) -> tuple[Chang
     if ahead := _ahead_of(cx, task):
         _amend(cx, task, asset, note=f"It waits for #{ahead.id}, which changes the same value.")
         return None
-    if not _still_due(cx, task_id) or not (left := task.change.left_for(document)).edits:
+    if not _still_due(cx, task_id) or task.change.check(document) is not Verdict.READY:
         return None
+    left = task.change.left_for(document)
     # After a write that landed in part, the values from before it are still the old ones.
     edits = {edit.path: edit for edit in (*(task.writing.edits if task.writing else ()), *left.edits)}
     cx.db.tasks.save([replace(task, writing=replace(left, edits=tuple(edits.values())))])

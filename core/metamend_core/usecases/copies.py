@@ -25,6 +25,14 @@ def copy_of(record: Record, source: str, known: Asset | None) -> Asset:
     return Asset(id=asset_id, document=document, source=source, ref=record.ref, hints=record.hints)
 
 
+def with_lineage_of(scanned: Asset, known: Asset) -> Asset:
+    """We never write lineage, and a read may not bring it, so a scan is always believed about it."""
+    document = {field: held for field, held in known.document.items() if field != UPSTREAM}
+    if UPSTREAM in scanned.document:
+        document[UPSTREAM] = scanned.document[UPSTREAM]
+    return replace(known, document=document)
+
+
 def under_free_names(cx: Context, copies: Sequence[Asset]) -> list[Asset]:
     """Names are unique in any letter case. A latecomer gets its source's name in front.
 

@@ -16,6 +16,7 @@ from metamend_core.changes import Change, Edit, Verdict
 from metamend_core.context import Context, Runner
 from metamend_core.decisions import Step
 from metamend_core.documents import locate
+from metamend_core.jobs import TryLater
 from metamend_core.ports.source import Faltered, Record, Source, SourceError, Unavailable
 from metamend_core.tasks import ChangeRequest, Status
 from metamend_core.usecases import catalog, wiped
@@ -38,6 +39,11 @@ async def answer(source: Source, call: Awaitable[T]) -> T:
     except Exception as error:
         log.exception("The adapter of %s failed", source.name)
         raise Faltered(f"Talking to {source.name} failed ({type(error).__name__}). See the log.") from error
+
+
+def try_after(outage: Unavailable) -> TryLater:
+    """A source that asks us to slow down means all of our calls, and not just this one."""
+    return TryLater(str(outage), seconds=outage.retry_after, throttled=outage.retry_after is not None)
 
 
 async def reread(runner: Runner, source: Source, asset_id: int) -> Record | None:
@@ -68,11 +74,12 @@ def _take_in(cx: Context, asset: Asset, found: Record | None) -> bool:
             if task.writing and task.change.check(fresh.document) is Verdict.DONE:
                 asset = _landed(cx, task, task.writing, asset, fresh)
         # `asset` now holds our own writes, so what still differs was done by others.
-        for task in approved_on(cx, asset.id):
+        waiting = approved_on(cx, asset.id)
+        wiped.notice(cx, fresh, [edit for task in waiting for edit in task.change.edits])
+        for task in waiting:
             step = outcomes.recheck_rights(task, cx.facts(asset), cx.facts(fresh))
             if step.events and not task.writing:
                 record(cx, step, fresh)
-        wiped.notice(cx, fresh)
     if fresh != asset:
         catalog.take_in(cx, [], [(asset, fresh)], by=asset.source)
     return True

@@ -9,7 +9,7 @@ from metamend_core.assets import Asset, name_key
 from metamend_core.context import Context
 from metamend_core.ports.source import Record
 from metamend_core.usecases import catalog, wiped
-from metamend_core.usecases.copies import copy_of, under_free_names
+from metamend_core.usecases.copies import copy_of, under_free_names, with_lineage_of
 from metamend_core.usecases.fresh import approved_on
 
 
@@ -26,7 +26,7 @@ class Stored(Struct, frozen=True):
     added: list[Asset]
     changed: list[Asset]
     doubtful: list[int]
-    """Left as they were, because the batch may be older than a write of ours."""
+    """Left as they were, because the batch may be older than a write of ours, or than a deletion."""
 
 
 def survey(cx: Context, source: str, records: Sequence[Record]) -> Survey:
@@ -49,11 +49,14 @@ def store(cx: Context, source: str, records: Sequence[Record]) -> Stored:
     known = {a.ref: a for a in cx.db.assets.referred(source, [r.ref for r in records], lock=True)}
     copies = [copy_of(record, source, known.get(record.ref)) for record in records]
     doubtful = {task.asset_id for task in approved_on(cx, *(asset.id for asset in known.values()))}
-    doubtful |= {copy.id for copy in copies if copy.id and wiped.contradicts(cx, copy)}
+    doubtful |= {
+        copy.id for copy in copies if copy.id and (known[copy.ref].gone or wiped.contradicts(cx, copy))
+    }
     named = under_free_names(cx, [copy for copy in copies if copy.id not in doubtful])
+    named += (with_lineage_of(copy, known[copy.ref]) for copy in copies if copy.id in doubtful)
     versions = [(known[copy.ref], copy) for copy in named if copy.id and copy != known[copy.ref]]
     added = catalog.take_in(cx, [copy for copy in named if not copy.id], versions, by=source)
-    return Stored(added, [after for _, after in versions], sorted(doubtful))
+    return Stored(added, [after for _, after in versions if after.id not in doubtful], sorted(doubtful))
 
 
 def retire(cx: Context, source: str, asset_ids: Collection[int]) -> Stored:

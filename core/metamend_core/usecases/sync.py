@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import TypeVar
 
@@ -11,12 +11,12 @@ from msgspec.structs import replace
 
 from metamend_core import jobs
 from metamend_core.context import Context, Runner
-from metamend_core.jobs import Job, TryLater, Undeliverable
+from metamend_core.jobs import Job, Undeliverable
 from metamend_core.people import Domain, Team
 from metamend_core.ports.source import Label, Page, Record, Source, SourceError, Unavailable
 from metamend_core.refusals import Refusal, listed, quoted
 from metamend_core.usecases import intake, roster, suggested, sync_state
-from metamend_core.usecases.fresh import answer, approved_on, reread
+from metamend_core.usecases.fresh import answer, approved_on, reread, try_after
 from metamend_core.usecases.sync_state import AlreadySyncing, options_of, save_state, state_of
 
 T = TypeVar("T")
@@ -52,7 +52,7 @@ async def sync(
     progress: Progress | None = None,
 ) -> Report:
     """Raises `SourceError` or `AlreadySyncing`. `prune` believes a scan that lacks most known assets."""
-    source = source_called(runner, source_name)
+    source = source_called(runner.sources, source_name)
     async with sync_state.turn(runner, source_name):
         return await _sync(runner, source, full=full or prune, prune=prune, progress=progress)
 
@@ -85,25 +85,27 @@ def refresh_soon(cx: Context, source_name: str, ref: str) -> None:
 async def refresh(runner: Runner, source_name: str, ref: str) -> None:
     """The handler of `REFRESH`. The asset may be new, changed or gone."""
     try:
-        run = _Run(runner, source_called(runner, source_name))
+        run = _Run(runner, source_called(runner.sources, source_name))
         if known := await runner.read(lambda cx: cx.db.assets.referred(source_name, [ref])):
             run.doubtful.add(known[0].id)
         elif found := await answer(run.source, run.source.read(ref)):
             await run.take([found])
         await run.conclude()
+        if run.fault:
+            raise run.fault
     except Unavailable as outage:
-        raise TryLater(str(outage), seconds=outage.retry_after) from outage
+        raise try_after(outage) from outage
     except SourceError as error:
         log.warning("%s was not read from %s, and is left to the next sync: %s", ref, source_name, error)
     except Refusal as refusal:
         raise Undeliverable(str(refusal)) from refusal
 
 
-def source_called(runner: Runner, name: str) -> Source:
-    if name not in runner.sources:
-        known = f"Use {listed(runner.sources, 'or')}." if runner.sources else "Add it under “sources”."
+def source_called(sources: Mapping[str, Source], name: str) -> Source:
+    if name not in sources:
+        known = f"Use {listed(sources, 'or')}." if sources else "Add it under “sources”."
         raise Refusal(f"The policy file names no source {quoted(name)}. {known}")
-    return runner.sources[name]
+    return sources[name]
 
 
 async def _sync(
@@ -121,9 +123,11 @@ async def _sync(
     try:
         cursor = await run.scan(since, prune, progress)
     except SourceError as error:
-        await runner.write(save_state, source.name, replace(state, problem=str(error)))
+        await runner.write(save_state, source.name, replace(state, error=str(error)))
         raise
-    state = replace(state, problem=run.report.warning)
+    for ref in run.unread:
+        await runner.write(refresh_soon, source.name, ref)
+    state = replace(state, error="", warning=run.report.warning)
     if not run.report.warning:
         state = replace(state, cursor=cursor, good_at=started, full_at=state.full_at if since else started)
     await runner.write(save_state, source.name, state)
@@ -137,6 +141,9 @@ class _Run:
         self.runner, self.source = runner, source
         self.report = Report(source.name)
         self.doubtful: set[int] = set()
+        self.fault: SourceError | None = None
+        self.unread: list[str] = []
+        """Refs whose fresh read has failed. One bad asset must not fail every sync."""
         self._seen: set[int] = set()
         self._reviewing = options_of(runner.policy, source.name).review_suggested
         self._to_review: set[int] = set()
@@ -217,7 +224,15 @@ class _Run:
 
     async def _reread(self, asset_id: int) -> None:
         before = await self.runner.read(lambda cx: cx.db.assets.get(asset_id))
-        await reread(self.runner, self.source, asset_id)
+        self.unread.append(str(before.ref))
+        if isinstance(self.fault, Unavailable):
+            return
+        try:
+            await reread(self.runner, self.source, asset_id)
+        except SourceError as error:
+            self.fault = error
+            return
+        self.unread.pop()
         after = await self.runner.read(lambda cx: cx.db.assets.get(asset_id))
         if after != before:
             self.report.gone += after.gone

@@ -32,8 +32,10 @@ class SyncState(Struct, frozen=True, omit_defaults=True):
     tried_at: datetime | None = None
     good_at: datetime | None = None
     full_at: datetime | None = None
-    problem: str = ""
-    """Why the last sync failed, or what it held back."""
+    error: str = ""
+    """Why the last sync failed, if it did."""
+    warning: str = ""
+    """Why the last sync was not believed, if it was not."""
 
 
 class AlreadySyncing(Refusal):
@@ -61,8 +63,7 @@ def is_due(cx: Context, source: str) -> bool:
     every, state = timedelta(minutes=options_of(cx.policy, source).sync_every), state_of(cx, source)
     if not every or state.tried_at is None:
         return bool(every)
-    failed = state.good_at != state.tried_at
-    return cx.now - state.tried_at >= (min(every, AFTER_FAILURE) if failed else every)
+    return cx.now - state.tried_at >= (min(every, AFTER_FAILURE) if state.error else every)
 
 
 @asynccontextmanager

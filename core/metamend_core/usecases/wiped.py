@@ -50,8 +50,11 @@ def contradicts(cx: Context, copy: Asset) -> bool:
     return any(not w.edit.is_met_by(value_at(copy.document, w.edit.path)) for w in _watched(cx, copy.id))
 
 
-def notice(cx: Context, fresh: Asset) -> None:
-    """For a fresh read of a locked asset. A value that has changed, in whatever way, is watched no longer."""
+def notice(cx: Context, fresh: Asset, approved: Collection[Edit]) -> None:
+    """For a fresh read of a locked asset. A value that has changed, in whatever way, is watched no longer.
+
+    What the `approved` edits ask for is no wipe: it may be the first part of our own write.
+    """
     watched = _watched(cx, fresh.id)
     kept = []
     lost: dict[int, list[Edit]] = {}
@@ -60,6 +63,8 @@ def notice(cx: Context, fresh: Asset) -> None:
         verdict = Change((edit,)).check(fresh.document)
         if verdict is Verdict.DONE:
             kept.append(each)
+        elif any(other.path == edit.path and other.is_met_by(value) for other in approved):
+            continue
         elif verdict is Verdict.READY or (verdict is Verdict.CONFLICT and counted(value) is None):
             lost.setdefault(each.task_id, []).append(replace(edit, old=value))
     if kept != watched:
@@ -89,6 +94,8 @@ def wipes_of(cx: Context, handle: str) -> list[Wipe]:
 
 def mark_told(cx: Context, handle: str, task_ids: Collection[int]) -> None:
     _relist(cx, handle, dict.fromkeys(task_ids, True))
+    mended = _list_of(cx, handle).keys() - {wipe.task.id for wipe in wipes_of(cx, handle)}
+    _relist(cx, handle, dict.fromkeys(mended))
 
 
 def apply_again(cx: Context, actor: Person, task_id: int, *, bundled: bool = False) -> Receipt[ChangeRequest]:
@@ -124,6 +131,7 @@ def _list_of(cx: Context, handle: str) -> dict[int, bool]:
 
 
 def _relist(cx: Context, handle: str, news: dict[int, bool | None]) -> None:
+    """None takes a task off the list."""
     # Writing a row locks it, so two transactions on different assets cannot lose each other's news.
     cx.db.memos.put(f"wiped/lock/{handle}", cx.now + _OFFERED_FOR, None)
     merged = {task_id: told for task_id, told in (_list_of(cx, handle) | news).items() if told is not None}

@@ -1,0 +1,53 @@
+from functools import partial
+from typing import Any
+
+import click
+import msgspec
+
+from metamend_bot.cli.console import inert, installed, json_option, print_json, say
+from metamend_bot.cli.progress import progress_bar
+from metamend_bot.wiring import Installation
+from metamend_core.ports.source import SourceError
+from metamend_core.refusals import Refusal
+from metamend_core.usecases.sync import Report, source_called, sync
+from metamend_core.usecases.sync_state import AlreadySyncing
+
+
+@click.command("sync")
+@click.argument("names", metavar="[SOURCE]...", nargs=-1)
+@click.option("--full", is_flag=True, help="Read every asset, and not just those that changed.")
+@click.option("--prune", is_flag=True, help="Mark unlisted assets as gone, even if that is most of them.")
+@json_option
+@installed
+async def command(here: Installation, names: tuple[str, ...], full: bool, prune: bool, as_json: bool) -> None:
+    """Read the catalogs that the policy file names, or just these."""
+    known = here.runner.sources
+    sources = [source_called(known, name) for name in dict.fromkeys(names or known)]
+    if not sources:
+        raise Refusal("The policy file names no sources. Add one under “sources”, or use “metamend import”.")
+    results: list[dict[str, Any]] = []
+    for source in sources:
+        try:
+            with progress_bar() as show:
+                progress = partial(show, source.name)
+                report = await sync(here.runner, source.name, full=full, prune=prune, progress=progress)
+        except (SourceError, AlreadySyncing) as error:
+            results.append({"source": source.name, "error": str(error)})
+            click.echo(inert(f"{source.name} was not synced: {error}"), err=True)
+            continue
+        results.append(msgspec.structs.asdict(report))
+        if not as_json:
+            say(_summary(report))
+        if report.warning:
+            click.echo(inert(report.warning), err=True)
+    if as_json:
+        print_json(results)
+    if any(result.get("error") or result["warning"] for result in results):
+        raise SystemExit(1)
+
+
+def _summary(report: Report) -> str:
+    counts = f"{report.added:,} new, {report.changed:,} changed, {report.gone:,} gone"
+    review = f", {report.suggested:,} suggested for review" if report.suggested else ""
+    kind = "full" if report.full else "incremental"
+    return f"{report.source}: {kind} sync, {report.read:,} read, {counts}{review}."

@@ -1,0 +1,1 @@
+from tests.contract.connected import connect, shop  # noqa: F401

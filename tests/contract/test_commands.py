@@ -1,0 +1,67 @@
+import json
+
+import pytest
+from click.testing import CliRunner
+
+from metamend_bot.cli import main
+from metamend_core.ports.source import Unavailable
+from tests.company import CATALOG, table
+from tests.contract.memory import MemorySource
+
+
+@pytest.fixture
+def sources(monkeypatch, tmp_path, database_url):
+    sources = {"catalog": MemorySource(*CATALOG), "lake": MemorySource(table("raw.logs"), name="lake")}
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("METAMEND_DATABASE_URL", database_url)
+    for module in ("wiring", "cli.commands.contract"):
+        monkeypatch.setattr(f"metamend_bot.{module}.connect_sources", lambda *_: sources)
+    return sources
+
+
+def metamend(line, typed=None):
+    return CliRunner().invoke(main, line.split(), input=typed, catch_exceptions=False)
+
+
+def test_sync_says_what_it_found(sources):
+    assert metamend("sync catalog").stdout == "catalog: full sync, 5 read, 5 new, 0 changed, 0 gone.\n"
+    reports = json.loads(metamend("sync --json").stdout)
+    assert [(r["source"], r["full"], r["added"]) for r in reports] == [
+        ("catalog", False, 0),
+        ("lake", True, 1),
+    ]
+
+
+def test_a_source_that_is_down_fails_the_command_but_not_the_others(sources):
+    sources["catalog"].fail("page", Unavailable("It cannot be reached."))
+    result = metamend("sync --json")
+    assert (result.exit_code, result.stderr) == (1, "catalog was not synced: It cannot be reached.\n")
+    assert [report.get("added") for report in json.loads(result.stdout)] == [None, 1]
+
+
+def test_an_emptied_source_takes_prune(sources):
+    metamend("sync")
+    sources["lake"].documents.clear()
+    result = metamend("sync lake --full")
+    assert (result.exit_code, "metamend sync lake --prune" in result.stderr) == (1, True)
+    assert "1 gone" in metamend("sync lake --prune").stdout
+
+
+@pytest.mark.parametrize("line", ["sync catalogue", "contract catalogue orders"])
+def test_an_unknown_source_is_named(sources, line):
+    assert "no source “catalogue”. Use catalog or lake." in metamend(line).stderr
+
+
+def test_the_contract_names_the_asset_and_asks_before_it_writes(sources):
+    result = metamend("contract catalog orders", "n\n")
+    assert "This writes to shop.sales.orders in catalog" in result.stderr
+    assert (result.exit_code, sources["catalog"].writes) == (1, [])
+
+
+def test_the_contract_reports_each_check(sources):
+    result = metamend("contract lake logs --yes --json")
+    outcomes = {each["check"]: each["outcome"] for each in json.loads(result.stdout)}
+    assert (result.exit_code, outcomes["conflict"], outcomes["column tag"]) == (0, "passed", "skipped")
+    sources["lake"].forgetful = True
+    result = metamend("contract lake logs --yes --patience 0.01")
+    assert (result.exit_code, "failed   description" in result.stdout) == (1, True)

@@ -1,0 +1,108 @@
+import pytest
+
+from metamend_core import jobs
+from metamend_core.documents import SUGGESTED
+from metamend_core.ports.source import Unavailable
+from metamend_core.refusals import Refusal
+from metamend_core.usecases import propose, wiped
+from metamend_core.usecases.draft import Wish
+from tests.company import ANN, CAT, CATALOG, GUS
+from tests.contract.connected import ORDERS
+from tests.databases import on_both_databases
+
+
+async def ingest(shop):
+    shop.source.documents = {f"ref:{document['name']}": document for document in CATALOG}
+    await shop.sync()
+
+
+async def wipes(shop):
+    return [(wipe.task.id, wipe.told) for wipe in await shop.read(wiped.wipes_of, ANN.handle)]
+
+
+@on_both_databases
+async def test_an_approver_is_told_once_of_all_that_an_ingestion_wiped(shop, clock):
+    tasks = [
+        await shop.applied(),
+        await shop.applied("tags", "finance", remove=True),
+        await shop.applied("tags", "gold", "orders.email"),
+        await shop.applied("owners", CAT.handle, "app.events", roles=("business",)),
+    ]
+    approved = dict(shop.source.documents)
+    await shop.take_jobs(jobs.CARD)
+    await ingest(shop)
+    assert await shop.take_jobs(wiped.WIPED) == []
+    clock.advance(minutes=5)
+    assert await shop.take_jobs(wiped.WIPED) == [f'"{ANN.handle}"']
+    assert await wipes(shop) == [(task.id, False) for task in tasks]
+    await shop.write(wiped.mark_told, ANN.handle, [task.id for task in tasks])
+    await ingest(shop)
+    clock.advance(minutes=5)
+    assert await shop.take_jobs(wiped.WIPED) == []
+    assert await wipes(shop) == [(task.id, True) for task in tasks]
+    for task in tasks:
+        await shop.work((await shop.write(wiped.apply_again, ANN, task.id)).task)
+    assert (shop.source.documents, await wipes(shop)) == (approved, [])
+    with pytest.raises(Refusal, match="Nothing of"):
+        await shop.write(wiped.apply_again, ANN, tasks[0].id)
+
+
+@pytest.mark.parametrize(("now", "count"), [(None, 1), ("One row per order.", 1), ("Better.", 0)])
+async def test_a_deliberate_new_value_is_no_wipe_nor_is_what_follows_it(shop, now, count):
+    await shop.applied()
+    shop.source.edit(ORDERS, description=now)
+    await shop.sync()
+    assert len(await wipes(shop)) == count
+    if not count:
+        await ingest(shop)
+        assert await wipes(shop) == []
+
+
+async def test_a_label_that_fell_back_to_suggested_was_wiped(shop):
+    task = await shop.applied("tags", "gold")
+    shop.source.edit(ORDERS, tags={"gold": SUGGESTED})
+    await shop.refresh()
+    assert await wipes(shop) == [(task.id, False)]
+
+
+async def test_a_dropped_column_is_no_wipe(shop):
+    await shop.applied(name="orders.email")
+    shop.source.edit(ORDERS, columns={"id": {}})
+    await shop.sync()
+    assert await wipes(shop) == []
+
+
+async def test_our_own_undo_is_no_wipe_even_when_seen_half_done(shop):
+    asset = await shop.asset(ORDERS)
+    receipt = await shop.write(propose.propose, ANN, asset.id, [Wish("tier", "1"), Wish("tags", "gold")])
+    task = await shop.work(receipt.task)
+
+    async def half():
+        shop.source.edit(ORDERS, tier=None)
+        await shop.sync()
+        assert await wipes(shop) == []
+        raise Unavailable("catalog did not answer in time.")
+
+    shop.source.once("write", half)
+    undo = await shop.work((await shop.write(propose.undo, ANN, task.id)).task, times=2)
+    await shop.sync()
+    assert (undo.status, await wipes(shop)) == ("applied", [])
+
+
+async def test_applying_again_takes_the_rights_of_today(shop):
+    task = await shop.applied()
+    shop.source.edit(ORDERS, description=None, owners={CAT.handle: {"roles": []}})
+    await shop.sync()
+    with pytest.raises(Refusal, match="full members"):
+        await shop.write(wiped.apply_again, GUS, task.id)
+    again = (await shop.write(wiped.apply_again, ANN, task.id)).task
+    assert (again.status, list(again.route.assignees)) == ("open", [CAT.handle])
+
+
+async def test_applying_again_does_not_overwrite_what_was_set_since(shop):
+    task = await shop.applied()
+    await ingest(shop)
+    shop.source.edit(ORDERS, description="Better.")
+    await shop.sync()
+    again = await shop.work((await shop.write(wiped.apply_again, ANN, task.id)).task)
+    assert (again.status, shop.source[ORDERS]["description"]) == ("conflicted", "Better.")
