@@ -49,7 +49,7 @@ async def test_a_source_that_drops_a_neighbour_fails_and_the_neighbour_is_put_ba
                 super().store(ref, Change((Edit(("tags", "finance")),)))
 
     source = Careless(*CATALOG)
-    found = await failures(source)
+    found = await failures(source, patience=0.1)
     assert "/tags/finance is absent" in found["tier"]
     assert source[ORDERS] == CATALOG[0]
 

@@ -22,6 +22,7 @@ AWKWARD = (
     'Größe & 数量: "net" isn\'t < 5 or > 9 # 100% a/b ~1 C:\\temp 🙂\n\n'
     "key: {{ ref('orders') }} and {% raw %} cost $5"
 )
+_MOST_RESTORES = 3
 _MADE_UP = {"tags": "metamend_contract", "terms": "metamend_contract", "owners": "owner@example.com"}
 
 
@@ -154,17 +155,16 @@ async def _already_there(rig: Rig) -> None:
 
 async def _restore(rig: Rig, original: Document) -> None:
     under_way = await rig.close_tasks()
-    fault = ""
-    # A source that harms a neighbour may do so again while we put things back.
-    for _ in range(2):
-        if (left := await _left_over(rig, original)).edits:
-            try:
-                await rig.set_behind_our_back(left)
-            except (Broken, SourceError) as error:
-                fault = f"{error} "
-                break
-    if (left := await _left_over(rig, original)).edits:
-        raise Broken(f"{fault}Put this back by hand: {_told(left, limit=20_000)}.")
+    fault, tried = "", []
+    # A source that harms a neighbour may do so again while we put things back, so each round looks anew.
+    while (left := await _left_over(rig, original)).edits:
+        if left in tried or len(tried) == _MOST_RESTORES:
+            raise Broken(f"{fault}Put this back by hand: {_told(left, limit=20_000)}.")
+        tried.append(left)
+        try:
+            await rig.set_behind_our_back(left)
+        except (Broken, SourceError) as error:
+            fault = f"{error} "
     if under_way:
         raise Broken(f"A write is still under way, and may yet change {rig.asset.name}. Check it by hand.")
     await rig.catch_up()
