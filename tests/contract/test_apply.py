@@ -243,6 +243,24 @@ async def test_a_pending_write_that_is_turned_down_or_lost_fails(shop):
     assert (lost.status, len(shop.source.writes)) == ("failed", 2)
 
 
+async def test_a_pending_write_that_has_arrived_is_applied_even_if_its_source_gave_up(shop):
+    shop.source.deferred = True
+    task = await shop.applied()
+    shop.source.deliver()
+    shop.source.fail("follow", Refused("It never showed."))
+    assert (await shop.work(task)).status == "applied"
+
+
+async def test_a_write_that_arrives_between_the_read_and_the_question_is_applied(shop):
+    async def arrive():
+        shop.source.deliver()
+
+    shop.source.deferred = True
+    task = await shop.applied()
+    shop.source.once("follow", arrive)
+    assert (await shop.work(task)).status == "applied"
+
+
 @pytest.mark.parametrize(("moment", "error"), [("follow", Faltered("500.")), ("read", Refused("401."))])
 async def test_a_fault_in_looking_does_not_fail_a_write_that_is_on_its_way(shop, moment, error):
     shop.source.deferred = True

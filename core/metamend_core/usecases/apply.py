@@ -65,14 +65,23 @@ async def _write(runner: Runner, source: Source, task: ChangeRequest) -> None:
 
 async def _follow(runner: Runner, source: Source, task: ChangeRequest, pending: Pending) -> None:
     """A write that is on its way is never sent again, and a fault in looking for it does not stop it."""
+
+    async def has_ended() -> bool:
+        try:
+            await reread(runner, source, task.asset_id)
+        except (Faltered, Refused) as error:
+            raise Unavailable(str(error)) from error
+        return task.id not in {each.id for each in await runner.read(approved_on, task.asset_id)}
+
+    # The read comes first: a source may give up on a write that arrived while we were not looking.
+    if await has_ended():
+        return
     try:
         travelling = await answer(source, source.follow(pending))
     except Faltered as error:
         raise Unavailable(str(error)) from error
-    try:
-        await reread(runner, source, task.asset_id)
-    except (Faltered, Refused) as error:
-        raise Unavailable(str(error)) from error
+    if travelling is None and await has_ended():
+        return
     if not await runner.write(_still_due, task.id):
         return
     if travelling is None:
@@ -92,7 +101,8 @@ def _set_out(cx: Context, task_id: int, document: Document) -> tuple[Change, Cre
         return None
     left = task.change.left_for(document)
     # After a write that landed in part, the values from before it are still the old ones.
-    edits = {edit.path: edit for edit in (*(task.writing.edits if task.writing else ()), *left.edits)}
+    edits = {edit.path: edit for edit in (task.writing.edits if task.writing else ())}
+    edits |= {edit.path: edit for edit in left.edits if edit.path not in edits}
     cx.db.tasks.save([replace(task, writing=replace(left, edits=tuple(edits.values())))])
     name = cx.org.name
     return left, Credit(task.id, task.proposer, name(task.proposer), task.decided_by, name(task.decided_by))
