@@ -14,6 +14,7 @@ from metamend_core.assets import BUILT_IN
 from metamend_core.context import Clock, Runner
 from metamend_core.ports.source import Source
 from metamend_core.refusals import listed
+from metamend_core.usecases.sync_state import SyncOptions, options_of
 from metamend_storage.database import SqlDatabase, open_database
 from metamend_storage.engine import DatabaseProblem
 
@@ -55,7 +56,7 @@ def connect_sources(file: PolicyFile) -> dict[str, Source]:
     """An adapter is loaded when the policy names it, and makes no call until it is used."""
     sources = {}
     for name, declared in file.policy.sources.items():
-        options = dict(declared)
+        options = {key: value for key, value in declared.items() if key not in SyncOptions.model_fields}
         kind = str(options.pop("type", "")).lower()
         if name == BUILT_IN:
             raise file.mistake(("sources", name), "this name is taken. Choose another")
@@ -63,6 +64,7 @@ def connect_sources(file: PolicyFile) -> dict[str, Source]:
             raise file.mistake(("sources", name, "type"), f"it has to be {listed(SOURCE_TYPES, 'or')}")
         adapter = importlib.import_module(f"metamend_storage.catalogs.{kind}")
         try:
+            options_of(file.policy, name)
             sources[name] = adapter.connect(name, options, file.path.absolute().parent)
         except ValidationError as error:
             raise file.mistakes(error, ("sources", name)) from None

@@ -19,13 +19,22 @@ def places_for(task: Task, org: Org, actor: str) -> tuple[Place, ...]:
         people += [task.proposer] if task.decided_by == task.proposer else []
     elif not task.live and not task.bundled:
         people += (who for who in (*task.proposers, task.origin.author) if who != actor)
-    if isinstance(task, ChangeRequest) and task.status is Status.APPLIED:
-        people += (who for who in new_owners(task) if who not in (task.decided_by, task.proposer))
+    people += (who for who in new_owners(task) if who not in (task.decided_by, task.proposer))
     places += (Place(person=who) for who in people if who and org.reachable(who))
     return tuple(dict.fromkeys((*task.places, *places)))
 
 
-def new_owners(task: ChangeRequest) -> Iterator[str]:
+def concerns(task: Task, place: Place) -> bool:
+    """Whether a card that has not been posted there yet is still worth posting."""
+    if not place.person:
+        return task.waiting or bool(place.thread)
+    return place.person in (*task.route.assignees, *task.proposers, task.origin.author, *new_owners(task))
+
+
+def new_owners(task: Task) -> Iterator[str]:
+    """The people whom an applied change has made owners."""
+    if not isinstance(task, ChangeRequest) or task.status is not Status.APPLIED:
+        return
     for edit in task.change.edits:
         if edit.field == "owners" and edit.member and edit.old is None and not edit.member.startswith(TEAM):
             yield edit.member

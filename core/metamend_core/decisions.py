@@ -130,8 +130,10 @@ def revise(task: Task, actor: Person, change: Change, facts: Facts) -> Step[Chan
     )
 
 
-def reject(task: Task, actor: Person, reason: str, facts: Facts) -> Step[Task]:
+def reject(task: Task, actor: Person, reason: str, revision: int | None, facts: Facts) -> Step[Task]:
     require_waiting(task, facts)
+    if revision is not None and isinstance(task, ChangeRequest):
+        _require_revision(task, revision)
     if actor.handle == task.proposer:
         return withdraw(task, actor, facts)
     is_change = isinstance(task, ChangeRequest)
@@ -259,7 +261,7 @@ def _signatures(task: ChangeRequest, actor: Person, facts: Facts) -> list[Signat
 def _require_revision(task: ChangeRequest, revision: int) -> None:
     if revision != task.revision:
         why = "The value changed after it was proposed" if task.found else "It has changed since it was sent"
-        raise Outdated(f"#{task.id} is not approved yet. {why}, so look at it once more.", task_id=task.id)
+        raise Outdated(f"#{task.id} is not decided yet. {why}, so look at it once more.", task_id=task.id)
 
 
 def _wanted(edit: Edit) -> tuple[Path, str]:

@@ -38,9 +38,11 @@ class Job(Struct, frozen=True, kw_only=True):
 class TryLater(Exception):
     """The destination is busy or down. The job keeps its place, however long that lasts."""
 
-    def __init__(self, message: str, *, seconds: float | None = None) -> None:
+    def __init__(self, message: str, *, seconds: float | None = None, throttled: bool = False) -> None:
         super().__init__(message)
         self.seconds = seconds
+        self.throttled = throttled
+        """It was turned away with nothing done, as the jobs behind it in its lane would be."""
 
 
 class Undeliverable(Exception):

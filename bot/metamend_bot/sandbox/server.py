@@ -109,6 +109,10 @@ class Sandbox:
             lambda: len(self._delivery.sockets) >= sockets, within, lambda: "The app did not connect."
         )
 
+    def add(self, member: Member) -> None:
+        """Someone joins, and the event that says so is lost."""
+        self._directory.add(member)
+
     async def team_join(self, member: Member) -> None:
         await self._announce("team_join", member)
 

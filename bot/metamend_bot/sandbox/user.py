@@ -35,8 +35,11 @@ class User(Client):
         after: Message | None = None,
         within: float | None = None,
     ) -> Message:
-        """Wait for a message from the bot that holds all of `texts`, and return the newest such."""
-        channel = self._directory.channel(where).id if where else None
+        """Wait for a message from the bot that holds all of `texts`, and return the newest such.
+
+        `where` is a channel, or "dm" for their direct messages.
+        """
+        channel = self.dm if where == "dm" else self._directory.channel(where).id if where else None
 
         def newest() -> Message | None:
             for message in filter(self._hears, reversed(self._workspace.messages.values())):

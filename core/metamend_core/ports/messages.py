@@ -12,8 +12,8 @@ class Posted(Struct, frozen=True, kw_only=True):
     channel: str
     ts: str
     thread: str = ""
-    person: str = ""
-    """Whose direct message it is."""
+    place: str = ""
+    """The key of the place that it was sent to."""
     task_id: int | None = None
     asset_id: int | None = None
     drawn: str = ""
@@ -29,5 +29,5 @@ class Messages(Protocol):
     def in_thread(self, channel: str, ts: str) -> list[Posted]:
         """Our message with this id, and our replies under it, from the oldest on."""
 
-    def count_since(self, person: str, since: datetime, limit: int) -> int:
-        """How many messages about tasks this person has had, counted up to the limit."""
+    def count_since(self, place: str, since: datetime, limit: int) -> int:
+        """How many cards this place has had, counted up to the limit."""

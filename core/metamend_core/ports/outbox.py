@@ -53,8 +53,8 @@ class Outbox(Protocol):
     def postpone(self, holder: str, claim: Claim, until: datetime | None, error: str, now: datetime) -> None:
         """Give a job back for later. With no time, it is parked."""
 
-    def release(self, holder: str, claims: Sequence[Claim], now: datetime) -> None:
-        """Give back jobs that were never started."""
+    def release(self, holder: str, claims: Sequence[Claim], until: datetime) -> None:
+        """Give back jobs whose try had no effect, and so does not count as an attempt."""
 
     def next_due(self, after: datetime) -> datetime | None: ...
 

@@ -31,7 +31,8 @@ def find_target(cx: Context, typed: str) -> Target:
         names = cx.db.assets.ending(name, MOST_CHOICES + 1)
         crowded = crowded or len(names) > MOST_CHOICES
         for asset in cx.db.assets.several([each.id for each in names]):
-            key = key_in(asset.document.get(COLUMNS, {}), column) if column else None
+            columns = asset.document.get(COLUMNS, {})
+            key = key_in(columns, column) or key_in(columns, column.replace('"', "")) if column else None
             if column and key is None:
                 without_column.append((asset, column))
             elif name_key(asset.name) == name_key(name):

@@ -63,7 +63,7 @@ def undo(cx: Context, actor: Person, task_id: int, *, bundled: bool = False) -> 
 
 def decline_ownership(cx: Context, actor: Person, task_id: int) -> Receipt[ChangeRequest]:
     task, asset = lock_task(cx, task_id)
-    if not isinstance(task, ChangeRequest) or actor.handle not in audience.new_owners(task):
+    if actor.handle not in audience.new_owners(task):
         raise Refusal(f"#{task_id} does not name you as an owner, so there is nothing to decline.")
     receipt = propose(cx, actor, asset.id, [Wish("owners", actor.handle, remove=True)])
     step = Step(task).then(cx.facts(asset), Happened.DECLINED, by=actor.handle)

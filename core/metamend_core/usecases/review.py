@@ -56,9 +56,9 @@ def revise(cx: Context, actor: Person, task_id: int, wishes: Sequence[Wish]) -> 
     return settle(cx, step, asset, actor.handle)
 
 
-def reject(cx: Context, actor: Person, task_id: int, reason: str = "") -> Task:
+def reject(cx: Context, actor: Person, task_id: int, reason: str = "", revision: int | None = None) -> Task:
     task, asset = _open(cx, actor, task_id)
-    step = decisions.reject(task, actor, check_words(reason), cx.facts(asset))
+    step = decisions.reject(task, actor, check_words(reason), revision, cx.facts(asset))
     return record(cx, step, asset, actor=actor.handle)
 
 

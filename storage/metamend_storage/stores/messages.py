@@ -4,6 +4,7 @@ from typing import Any
 from msgspec.structs import asdict
 from sqlalchemy import Column, Double, Index, Table, Text, bindparam, func, select, union_all
 
+from metamend_core.jobs import CARD
 from metamend_core.ports.messages import Posted
 from metamend_storage.sql import Id, Key, Store, metadata, moment, upsert
 
@@ -14,14 +15,14 @@ messages = Table(
     Column("channel", Text, nullable=False),
     Column("ts", Text, nullable=False),
     Column("thread", Text, nullable=False),
-    Column("person", Text, nullable=False),
+    Column("place", Text, nullable=False),
     Column("task_id", Id),
     Column("asset_id", Id),
     Column("drawn", Text, nullable=False),
     Column("posted_at", Double, nullable=False),
     Index(None, "channel", "ts"),
     Index(None, "channel", "thread"),
-    Index(None, "person", "posted_at"),
+    Index(None, "place", "posted_at"),
 )
 
 _m = messages.c
@@ -36,7 +37,7 @@ _HERE = select(messages).where(_m.channel == bindparam("channel"))
 _IN_THREAD = union_all(_HERE.where(_m.ts == bindparam("ts")), _HERE.where(_m.thread == bindparam("ts")))
 _RECENT = (
     select(_m.key)
-    .where(_m.person == bindparam("person"), _m.posted_at >= bindparam("since"), _m.task_id.is_not(None))
+    .where(_m.place == bindparam("place"), _m.posted_at >= bindparam("since"), _m.key.startswith(f"{CARD}/"))
     .limit(bindparam("limit"))
 )
 _COUNT_SINCE = select(func.count()).select_from(_RECENT.subquery())
@@ -53,11 +54,9 @@ class SqlMessages(Store):
     def in_thread(self, channel: str, ts: str) -> list[Posted]:
         return sorted(map(_posted, self.run(_IN_THREAD, {"channel": channel, "ts": ts})), key=lambda m: m.ts)
 
-    def count_since(self, person: str, since: datetime, limit: int) -> int:
+    def count_since(self, place: str, since: datetime, limit: int) -> int:
         return int(
-            self.run(
-                _COUNT_SINCE, {"person": person, "since": since.timestamp(), "limit": limit}
-            ).scalar_one()
+            self.run(_COUNT_SINCE, {"place": place, "since": since.timestamp(), "limit": limit}).scalar_one()
         )
 
 

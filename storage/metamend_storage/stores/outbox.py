@@ -143,8 +143,10 @@ class SqlOutbox(Store):
         later = {"until": until and until.timestamp(), "why": error, "now": now.timestamp()}
         self.run(_POSTPONE, {"job": claim.id, "by": holder, "seen": claim.revision, **later})
 
-    def release(self, holder: str, claims: Sequence[Claim], now: datetime) -> None:
-        self.run_each(_RELEASE, [{"job": claim.id, "by": holder, "now": now.timestamp()} for claim in claims])
+    def release(self, holder: str, claims: Sequence[Claim], until: datetime) -> None:
+        self.run_each(
+            _RELEASE, [{"job": claim.id, "by": holder, "now": until.timestamp()} for claim in claims]
+        )
 
     def next_due(self, after: datetime) -> datetime | None:
         times = (self.run(_NEXT, {"rank": int(rank), "now": after.timestamp()}).scalar() for rank in Priority)

@@ -1,0 +1,41 @@
+"""What a supervisor asks: is the process alive, and can it serve?"""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+from aiohttp import web
+
+from metamend_core.context import Runner
+
+_PATIENCE = 2
+
+
+@dataclass
+class Readiness:
+    serving: bool = False
+    connected: Callable[[], Awaitable[bool]] | None = None
+    """Set in Socket Mode."""
+
+
+def add_routes(http: web.Application, runner: Runner) -> Readiness:
+    readiness = Readiness()
+
+    async def alive(_: web.Request) -> web.Response:
+        return web.Response(text="ok\n")
+
+    async def ready(_: web.Request) -> web.Response:
+        if not readiness.serving:
+            return web.Response(status=503, text="starting or stopping\n")
+        if readiness.connected and not await readiness.connected():
+            return web.Response(status=503, text="not connected to Slack\n")
+        try:
+            async with asyncio.timeout(_PATIENCE):
+                await runner.read(lambda cx: cx.db.people.roster())
+        except Exception:
+            return web.Response(status=503, text="the database does not answer\n")
+        return web.Response(text="ok\n")
+
+    http.router.add_get("/healthz", alive)
+    http.router.add_get("/readyz", ready)
+    return readiness

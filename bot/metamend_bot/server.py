@@ -1,0 +1,101 @@
+"""The running bot: its HTTP server, its connection to Slack, its worker and its clock."""
+
+import functools
+import os
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+
+from aiohttp import web
+from pydantic import SecretStr
+
+from metamend_bot import health, upkeep
+from metamend_bot.scheduler import Scheduler
+from metamend_bot.settings import SetupError
+from metamend_bot.slack import transports
+from metamend_bot.slack.app import build_app
+from metamend_bot.slack.courier import Courier
+from metamend_bot.slack.features.directory import read_directory, read_directory_soon
+from metamend_bot.slack.routes import Bot, collect
+from metamend_bot.slack.web import Web
+from metamend_bot.slack.workspace import Workspace
+from metamend_bot.wiring import Installation
+from metamend_bot.worker import Worker
+from metamend_core.jobs import TryLater, Undeliverable
+from metamend_core.usecases import roster
+
+LARGEST_BODY = 2**21
+
+
+@dataclass(frozen=True)
+class Server:
+    bot: Bot
+    url: str
+    worker: Worker
+    scheduler: Scheduler
+
+
+@asynccontextmanager
+async def serving(here: Installation) -> AsyncIterator[Server]:
+    """On the way out, requests stop arriving before the worker and the database stop."""
+    settings = here.settings
+    settings.check_slack()
+    async with AsyncExitStack() as stack:
+        slack = Web(_secret(settings.bot_token) or "", str(settings.slack_api_url))
+        stack.push_async_callback(slack.close)
+        bot = await _join(here, slack)
+        app = build_app(bot, _secret(settings.signing_secret))
+
+        jobs = {topic: functools.partial(handle, bot) for topic, handle in bot.routes.jobs.items()}
+        worker = Worker(here.runner, jobs)
+        here.database.on_queued = worker.wake
+        worker.start()
+        stack.push_async_callback(worker.stop)
+
+        http = web.Application(client_max_size=LARGEST_BODY)
+        readiness = health.add_routes(http, here.runner)
+        transports.add_http_route(http, app, _secret(settings.signing_secret))
+        site = web.AppRunner(http, access_log=None, shutdown_timeout=5)
+        await site.setup()
+        stack.push_async_callback(site.cleanup)
+        try:
+            await web.TCPSite(site, settings.host, settings.port, backlog=1024).start()
+        except OSError as error:
+            place = f"{settings.host}:{settings.port}"
+            problem = os.strerror(error.errno) if error.errno and error.errno > 0 else "there is no such host"
+            raise SetupError(
+                f"Cannot listen on {place}: {problem}. Set METAMEND_HOST or METAMEND_PORT."
+            ) from None
+        if token := _secret(settings.app_token):
+            readiness.connected = await stack.enter_async_context(transports.socket_mode(app, slack, token))
+
+        scheduler = Scheduler(here.runner, bot.routes.chores)
+        scheduler.start()
+        stack.callback(scheduler.stop)
+        readiness.serving = True
+        stack.callback(setattr, readiness, "serving", False)
+        yield Server(bot, f"http://{settings.host}:{site.addresses[0][1]}", worker, scheduler)
+
+
+async def _join(here: Installation, slack: Web) -> Bot:
+    runner = here.runner
+    routes = collect(runner.policy)
+    upkeep.register(routes)
+    workspace = await Workspace.join(slack)
+    bot = Bot(runner, slack, workspace, Courier(runner, slack, workspace), routes)
+    if await runner.read(lambda cx: bool(cx.org.roster.people)):
+        await runner.write(read_directory_soon)
+    else:
+        try:
+            await read_directory(bot)
+        except (TryLater, Undeliverable) as error:
+            raise SetupError(
+                f"The workspace's people cannot be read. {error}. See manifest.yml for the scopes."
+            ) from None
+    # The policy file may have changed since the last start.
+    await runner.write(roster.reroute_soon)
+    return bot
+
+
+def _secret(secret: SecretStr | None) -> str | None:
+    return secret.get_secret_value() if secret else None

@@ -1,0 +1,226 @@
+"""Block Kit, built so that any text is inert and within Slack's limits.
+
+All text goes out as `plain_text` or as `rich_text` elements, in which Slack interprets nothing.
+mrkdwn cannot escape its own marks, so it never holds a user's text. Lengths are counted in UTF-16 units.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+
+Block = dict[str, Any]
+Element = dict[str, Any]
+Piece = str | Element
+"""Part of a line of rich text. A string is shown as it is."""
+
+MESSAGE_BUDGET = 10_000
+"""Slack refuses a message somewhere above 11,000 characters, without documenting it."""
+VIEW_BUDGET = 60_000
+"""A view may have 250 kB, and a character may take four bytes."""
+INPUT_LIMIT = 3_000
+_RUN_LIMIT = 12_000
+
+
+class Message(Struct, frozen=True, omit_defaults=True):
+    text: str
+    """For notifications and screen readers."""
+    blocks: list[Block] = []
+    task_id: int | None = None
+    asset_id: int | None = None
+    """What it is about, and so what replies under it are about."""
+
+    def wire(self) -> dict[str, Any]:
+        blocks = self.blocks or [line(cut(self.text, INPUT_LIMIT))]
+        return {"text": _escape(cut(self.text, 600)), "blocks": blocks}
+
+
+def _escape(text: str) -> str:
+    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
+def units(text: str) -> int:
+    return len(text) if text.isascii() else len(text.encode("utf-16-le", "replace")) // 2
+
+
+def cut(text: str, limit: int) -> str:
+    if len(text) <= limit and units(text) <= limit:
+        return text
+    return text[:limit].encode("utf-16-le", "replace")[: 2 * (limit - 1)].decode("utf-16-le", "ignore") + "…"
+
+
+def size(blocks: Any) -> int:
+    return units(msgspec.json.encode(blocks).decode())
+
+
+def within(budget: int, groups: Iterable[Sequence[Block]], most_blocks: int) -> tuple[list[Block], int]:
+    """The leading groups that fit, and how many they are."""
+    blocks: list[Block] = []
+    count = 0
+    for group in groups:
+        budget -= size(group)
+        if budget < 0 or len(blocks) + len(group) > most_blocks:
+            break
+        blocks += group
+        count += 1
+    return blocks, count
+
+
+def plain(text: str, limit: int) -> Element:
+    return {"type": "plain_text", "text": cut(text, limit) if text.strip() else "–", "emoji": False}
+
+
+def styled(text: str, *styles: Literal["bold", "italic", "strike", "code"]) -> Element:
+    element: Element = {"type": "text", "text": cut(text, _RUN_LIMIT) or " "}
+    return element | {"style": dict.fromkeys(styles, True)} if styles else element
+
+
+def bold(text: str, limit: int = 200) -> Element:
+    return styled(cut(text, limit), "bold")
+
+
+def code(text: str, limit: int = 400) -> Element:
+    return styled(cut(text, limit), "code")
+
+
+def link(url: str | None, text: str) -> Element:
+    """For addresses that we built ourselves."""
+    if not url or len(url) > 1_000 or not url.startswith(("https://", "http://")):
+        return styled(text)
+    return {"type": "link", "url": url, "text": cut(text, 400)}
+
+
+def emoji(name: str) -> Element:
+    return {"type": "emoji", "name": name}
+
+
+def paragraph(*pieces: Piece, kind: str = "rich_text_section") -> Element:
+    elements = [styled(piece) if isinstance(piece, str) else piece for piece in pieces if piece]
+    return {"type": kind, "elements": elements or [styled(" ")]}
+
+
+def quote(*pieces: Piece) -> Element:
+    return paragraph(*pieces, kind="rich_text_quote")
+
+
+def bullets(items: Iterable[Sequence[Piece]]) -> Element:
+    return {"type": "rich_text_list", "style": "bullet", "elements": [paragraph(*item) for item in items]}
+
+
+def rich(*parts: Element) -> Block:
+    """Paragraphs, quotes and lists."""
+    return {"type": "rich_text", "elements": list(parts)}
+
+
+def line(*pieces: Piece) -> Block:
+    return rich(paragraph(*pieces))
+
+
+def header(text: str) -> Block:
+    return {"type": "header", "text": plain(text, 150)}
+
+
+def section(text: str, accessory: Element | None = None, *, limit: int = INPUT_LIMIT) -> Block:
+    return {"type": "section", "text": plain(text, limit)} | ({"accessory": accessory} if accessory else {})
+
+
+def context(*texts: str, limit: int = 600) -> Block:
+    return {"type": "context", "elements": [plain("  ·  ".join(filter(None, texts)), limit)]}
+
+
+def small_link(url: str, label: str) -> Element:
+    """For a context block, which has no other kind of link. The address is one that we built."""
+    return {
+        "type": "mrkdwn",
+        "text": f"<{_escape(url).replace('|', '%7C')}|{_escape(label)}>",
+        "verbatim": True,
+    }
+
+
+def divider() -> Block:
+    return {"type": "divider"}
+
+
+def actions(*elements: Element) -> Block:
+    """An action id has to be unique in its block, so repeated ones get a suffix that the router drops."""
+    seen: set[str] = set()
+    unique = []
+    for index, element in enumerate(elements[:25]):
+        name = element["action_id"]
+        unique.append(element | {"action_id": f"{name}#{index}"} if name in seen else element)
+        seen.add(name)
+    return {"type": "actions", "elements": unique}
+
+
+def button(
+    label: str, action: str, value: object = "", style: Literal["primary", "danger"] | None = None
+) -> Element:
+    element: Element = {"type": "button", "text": plain(label, 75), "action_id": str(action)}
+    return element | ({"value": str(value)} if value != "" else {}) | ({"style": style} if style else {})
+
+
+def option(label: str, value: object, description: str = "") -> Element:
+    """`value` is ours, such as an id, and at most 150 characters long."""
+    element: Element = {"text": plain(label, 75), "value": str(value)}
+    return element | ({"description": plain(description, 75)} if description else {})
+
+
+def menu(kind: str, action: str, placeholder: str, **more: Any) -> Element:
+    """A select of any kind. Arguments that are empty are left out, as Slack wants it."""
+    element = {"type": kind, "action_id": str(action), "placeholder": plain(placeholder, 150)}
+    return element | {name: value for name, value in more.items() if value not in (None, [])}
+
+
+def text_box(
+    action: str = "value", *, initial: str = "", multiline: bool = False, placeholder: str = ""
+) -> Element:
+    """`initial` has to be within `INPUT_LIMIT`: cutting it here would change it on submit."""
+    element = {
+        "type": "plain_text_input",
+        "action_id": action,
+        "multiline": multiline,
+        "max_length": INPUT_LIMIT,
+    }
+    extras = {"initial_value": initial, "placeholder": placeholder and plain(placeholder, 150)}
+    return element | {name: value for name, value in extras.items() if value}
+
+
+def field(
+    name: str, label: str, element: Element, *, optional: bool = False, hint: str = "", live: bool = False
+) -> Block:
+    """An input. A `BadValue` about `name` shows at it, where anything after a `#` in `name` is ignored."""
+    block = {
+        "type": "input",
+        "block_id": name,
+        "label": plain(label, 2000),
+        "element": element,
+        "optional": optional,
+    }
+    return block | ({"hint": plain(hint, 2000)} if hint else {}) | ({"dispatch_action": True} if live else {})
+
+
+class Form(Struct, frozen=True):
+    """A modal. `state` is small JSON that comes back with its clicks and its submission."""
+
+    title: str
+    blocks: list[Block]
+    callback: str = "closed"
+    submit: str = ""
+    close: str = "Cancel"
+    state: Any = None
+
+    def wire(self, metadata: str) -> dict[str, Any]:
+        view = {
+            "type": "modal",
+            "callback_id": str(self.callback),
+            "title": plain(self.title, 24),
+            "close": plain(self.close if self.submit else "Close", 24),
+            "blocks": self.blocks,
+            "private_metadata": metadata,
+        }
+        return view | ({"submit": plain(self.submit, 24)} if self.submit else {})
+
+
+def counted(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"

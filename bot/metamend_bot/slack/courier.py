@@ -1,0 +1,161 @@
+"""Getting a message into Slack once, and keeping it as it should be.
+
+Slack has no idempotency key. So each post carries its job's key as metadata, and a job whose
+earlier try may have posted looks for that key before it posts again.
+"""
+
+import hashlib
+import logging
+import time
+from datetime import timedelta
+from typing import Any
+
+import msgspec
+from aiolimiter import AsyncLimiter
+from msgspec.structs import replace
+
+from metamend_bot.slack.blocks import Message
+from metamend_bot.slack.web import SlackRefused, Web
+from metamend_bot.slack.workspace import Workspace
+from metamend_bot.worker import Closing
+from metamend_core.context import Context, Runner
+from metamend_core.jobs import Priority, Undeliverable
+from metamend_core.ports.messages import Posted
+from metamend_core.ports.outbox import Claim
+from metamend_core.tasks import Place
+
+BULK_POSTS_A_MINUTE = 180
+"""Slack allows a workspace a few hundred, and the rest is kept for replies."""
+_LOOK_BACK = timedelta(days=3)
+_MARK = "metamend_message"
+_LOST = ("message_not_found", "cant_update_message", "edit_window_closed")
+_NOBODY_THERE = (
+    *("channel_not_found", "not_in_channel", "is_archived", "is_inactive", "user_disabled"),
+    *("user_not_found", "user_not_visible", "user_not_in_channel", "cannot_dm_bot"),
+    *("restricted_action", "cannot_reply_to_message", "thread_not_found"),
+)
+
+log = logging.getLogger(__name__)
+
+
+class Address(msgspec.Struct, frozen=True):
+    """A place, with what the database knows of it. Read it together with what the message shows."""
+
+    key: str
+    place: Place
+    user_id: str | None
+    posted: Posted | None
+
+
+def address(cx: Context, claim: Claim, place: Place) -> Address:
+    key = f"{claim.topic}/{claim.key}"
+    person = cx.org.person(place.person)
+    return Address(key, place, person.id if person and person.active else None, cx.db.messages.get(key))
+
+
+class Courier:
+    def __init__(self, runner: Runner, web: Web, workspace: Workspace) -> None:
+        self._runner = runner
+        self._web = web
+        self._workspace = workspace
+        self._bulk = AsyncLimiter(BULK_POSTS_A_MINUTE)
+
+    async def show(self, claim: Claim, to: Address, message: Message) -> Closing | None:
+        """Post the job's message, or redraw it if it stands there already. Returns what the job stores."""
+        content = message.wire()
+        drawn = hashlib.blake2b(msgspec.json.encode(content), digest_size=12).hexdigest()
+        # After a try with an unknown result, Slack may show something other than what we recorded.
+        if to.posted and to.posted.drawn == drawn and claim.attempt == 1:
+            return None
+        try:
+            posted = await self._draw(claim, to, content)
+        except SlackRefused as refusal:
+            if not refusal.error.startswith(_NOBODY_THERE):
+                raise
+            log.warning("Message %s is dropped: %s", to.key, refusal)
+            return None
+        if posted is None:
+            return None
+        stored = replace(posted, drawn=drawn, task_id=message.task_id, asset_id=message.asset_id)
+        return lambda cx: cx.db.messages.save(stored)
+
+    async def _draw(self, claim: Claim, to: Address, content: dict[str, Any]) -> Posted | None:
+        if to.posted and await self._redraw(to.posted, content):
+            return to.posted
+        channel = await self._channel(to)
+        if channel is None:
+            return None
+        found = await self._find(channel, to) if claim.attempt > 1 else None
+        if found and await self._redraw(found, content):
+            return found
+        if claim.priority == Priority.BULK:
+            await self._bulk.acquire()
+        answer = await self._web.call(
+            "chat.postMessage",
+            channel=channel,
+            thread_ts=to.place.thread or None,
+            metadata={"event_type": _MARK, "event_payload": {"key": _mark(to.key)}},
+            parse="none",
+            unfurl_links=False,
+            unfurl_media=False,
+            **content,
+        )
+        return self._posted(to, answer["channel"], answer["ts"])
+
+    async def _redraw(self, posted: Posted, content: dict[str, Any]) -> bool:
+        try:
+            await self._web.call("chat.update", channel=posted.channel, ts=posted.ts, parse="none", **content)
+        except SlackRefused as refusal:
+            if refusal.error not in _LOST:
+                raise
+            return False
+        return True
+
+    async def _channel(self, to: Address) -> str | None:
+        if to.place.thread or (to.place.channel and to.place.person):
+            return to.place.channel
+        if to.place.person:
+            return to.user_id
+        channel = await self._workspace.channel(to.place.channel)
+        if channel is None or not channel.open_to_bot:
+            raise Undeliverable(
+                f"the channel {to.place.channel} does not exist, or the bot is not invited to it"
+            )
+        if channel.shared:
+            raise Undeliverable(f"the channel {to.place.channel} is shared with another company")
+        return channel.id
+
+    async def _find(self, channel: str, to: Address) -> Posted | None:
+        try:
+            if channel == to.user_id:
+                channel = (await self._web.call("conversations.open", users=channel))["channel"]["id"]
+            method = "conversations.replies" if to.place.thread else "conversations.history"
+            since = f"{time.time() - _LOOK_BACK.total_seconds():.6f}"
+            pages = self._web.pages(
+                method,
+                "messages",
+                channel=channel,
+                ts=to.place.thread or None,
+                oldest=since,
+                include_all_metadata=True,
+                limit=200,
+            )
+            async for page in pages:
+                for message in page:
+                    mark = (message.get("metadata") or {}).get("event_payload", {}).get("key")
+                    if mark == _mark(to.key) and message.get("bot_id") == self._workspace.bot_id:
+                        return self._posted(to, channel, message["ts"])
+        except SlackRefused as refusal:
+            log.warning("Message %s may be posted twice, as we cannot look for it: %s", to.key, refusal)
+        return None
+
+    def _posted(self, to: Address, channel: str, ts: str) -> Posted:
+        now = self._runner.clock()
+        return Posted(
+            key=to.key, channel=channel, ts=ts, thread=to.place.thread, place=to.place.key, posted_at=now
+        )
+
+
+def _mark(key: str) -> str:
+    """Anyone in the workspace can read metadata, and a key may hold an address."""
+    return hashlib.blake2b(key.encode(), digest_size=12).hexdigest()

@@ -1,0 +1,36 @@
+"""Running a decision from a click or a form, and showing its result where the person is."""
+
+from typing import Any, ParamSpec
+
+from metamend_bot.slack import replies
+from metamend_bot.slack.blocks import Form, Message
+from metamend_bot.slack.views.card import card
+from metamend_bot.slack.visit import Case, Visit
+from metamend_core.context import Context
+from metamend_core.people import Person
+from metamend_core.tasks import Task
+from metamend_core.usecases.look import look_at_task
+
+P = ParamSpec("P")
+
+
+async def decide(
+    visit: Visit, case: Case[P, Task], *args: P.args, **kwargs: P.kwargs
+) -> dict[str, Any] | None:
+    """Stored cards are redrawn by the use case. This sees to the copies that are not stored."""
+    spot = visit.spot
+    submitted = visit.body["type"] == "view_submission"
+
+    def run(cx: Context, actor: Person) -> Message | None:
+        task = case(cx, actor, *args, **kwargs)
+        if spot.home:
+            replies.redraw_home(cx, actor.id)
+        if spot.response_url and not spot.kept_fresh:
+            shown = card(look_at_task(cx, task.id), actor.handle)
+            replies.reply(cx, spot, shown, replaces=spot.fleeting and spot.at_card)
+        return card(look_at_task(cx, task.id), actor.handle) if visit.in_form and not submitted else None
+
+    if shown := await visit.write(run):
+        await visit.redraw(Form(f"Task #{shown.task_id}", shown.blocks))
+    # A form under this one shows the task as it was.
+    return {"response_action": "clear"} if submitted and visit.view.get("previous_view_id") else None

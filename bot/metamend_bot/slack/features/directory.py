@@ -1,0 +1,66 @@
+"""Following the workspace's people and user groups, by events and by a periodic full read."""
+
+import logging
+from datetime import timedelta
+from typing import Any
+
+from msgspec.structs import replace
+
+from metamend_bot.slack.routes import Bot, Routes
+from metamend_core.context import Context
+from metamend_core.jobs import Job
+from metamend_core.people import Team
+from metamend_core.ports.outbox import Claim
+from metamend_core.usecases import roster
+
+DIRECTORY = "directory"
+GROUPS = "groups"
+
+log = logging.getLogger(__name__)
+
+
+def register(routes: Routes) -> None:
+    routes.events["user_change"] = routes.events["team_join"] = _person_changed
+    routes.events["subteam_updated"] = routes.events["subteam_members_changed"] = _group_changed
+    routes.jobs |= {DIRECTORY: read_directory, GROUPS: _read_groups}
+    routes.chores[DIRECTORY] = timedelta(hours=4)
+
+
+async def read_directory(bot: Bot, _: Claim | None = None) -> None:
+    """Events can be lost, so this is what makes the roster true."""
+    await bot.runner.write(roster.learn_people, await bot.workspace.everyone())
+    await _read_groups(bot)
+
+
+async def _read_groups(bot: Bot, _: Claim | None = None) -> None:
+    groups = await bot.workspace.user_groups(bot.runner.policy)
+    for name in (name for name, users in groups.items() if users is None):
+        log.warning("The user group of team %s does not exist, so it adds no members", name)
+
+    def learn(cx: Context) -> None:
+        people = cx.org.roster.people
+        teams = [
+            Team(name, members=tuple(sorted(people[user].handle for user in users or () if user in people)))
+            for name, users in groups.items()
+        ]
+        roster.learn_groups(cx, "slack:usergroups", teams)
+
+    await bot.runner.write(learn)
+
+
+async def _person_changed(bot: Bot, body: dict[str, Any]) -> None:
+    """Most of these are a new status text. The others are read afresh, as events come in any order."""
+    told = bot.workspace.person(body["event"]["user"])
+    known = await bot.runner.read(lambda cx: cx.org.roster.people.get(told.id))
+    if known is None or replace(told, preferences=known.preferences) != known:
+        await bot.runner.write(roster.learn_people, [await bot.workspace.look_up(told.id)])
+
+
+async def _group_changed(bot: Bot, _: dict[str, Any]) -> None:
+    await bot.runner.write(
+        lambda cx: cx.db.outbox.put([Job(topic=GROUPS, key="all", lane=DIRECTORY)], cx.now)
+    )
+
+
+def read_directory_soon(cx: Context) -> None:
+    cx.db.outbox.put([Job(topic=DIRECTORY, key="all", lane=DIRECTORY)], cx.now)

@@ -1,0 +1,113 @@
+"""The outbox jobs that tell people about tasks: cards, notices, and the summary of a burst."""
+
+from datetime import datetime, timedelta
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from metamend_bot.slack import replies
+from metamend_bot.slack.blocks import Message
+from metamend_bot.slack.courier import Address, address
+from metamend_bot.slack.routes import Bot, Routes
+from metamend_bot.slack.views import news
+from metamend_bot.slack.views.card import card
+from metamend_bot.worker import Closing
+from metamend_core import jobs
+from metamend_core.audience import concerns
+from metamend_core.context import Context
+from metamend_core.jobs import Card, Job, Notice
+from metamend_core.ports.outbox import Claim
+from metamend_core.tasks import Place
+from metamend_core.usecases.find import find_task
+from metamend_core.usecases.look import look_at_task
+
+SUMMARY = "summary"
+CARDS_BEFORE_SUMMARY = 6
+BURST_WINDOW = timedelta(minutes=15)
+"""So many cards in this time make a burst, which ends after as long without one."""
+_SUMMARY_REDRAWN_AFTER = timedelta(seconds=2)
+_LISTED = 200
+
+
+class Burst(Struct, frozen=True):
+    place: Place
+    began: datetime
+    last: datetime
+    task_ids: tuple[int, ...] = ()
+    """The latest of the tasks that got no card."""
+    earlier: int = 0
+
+
+def register(routes: Routes) -> None:
+    routes.jobs |= {
+        jobs.CARD: _draw_card,
+        jobs.NOTICE: _give_notice,
+        SUMMARY: _draw_summary,
+        replies.REPLY: replies.deliver,
+    }
+
+
+async def _draw_card(bot: Bot, claim: Claim) -> Closing | None:
+    wanted = msgspec.json.decode(claim.payload, type=Card)
+    place = wanted.place
+
+    def look(cx: Context) -> tuple[Address, Message] | Closing | None:
+        to = address(cx, claim, place)
+        # After an unclear try the card may be there, and then it has to be kept up.
+        if to.posted is None and claim.attempt == 1 and not place.thread:
+            if not concerns(find_task(cx, wanted.task_id), place):
+                return None
+            if _burst(cx, place):
+                return lambda cx: _add_to_burst(cx, wanted)
+        return to, card(look_at_task(cx, wanted.task_id), place.person, stored=True)
+
+    found = await bot.runner.read(look)
+    return await bot.courier.show(claim, *found) if isinstance(found, tuple) else found
+
+
+def _burst(cx: Context, place: Place) -> Burst | None:
+    burst = cx.db.memos.get(f"burst/{place.key}", Burst)
+    if burst and cx.now - burst.last < BURST_WINDOW:
+        return burst
+    recent = cx.db.messages.count_since(place.key, cx.now - BURST_WINDOW, CARDS_BEFORE_SUMMARY)
+    return Burst(place, cx.now, cx.now) if recent >= CARDS_BEFORE_SUMMARY else None
+
+
+def _add_to_burst(cx: Context, wanted: Card) -> None:
+    place = wanted.place
+    burst = _burst(cx, place) or Burst(place, cx.now, cx.now)
+    due = cx.now + _SUMMARY_REDRAWN_AFTER if burst.task_ids else None
+    task_ids = tuple(dict.fromkeys((*burst.task_ids, wanted.task_id)))
+    burst = replace(
+        burst, last=cx.now, task_ids=task_ids[-_LISTED:], earlier=burst.earlier + len(task_ids[:-_LISTED])
+    )
+    cx.db.memos.put(f"burst/{place.key}", cx.now + timedelta(days=1), burst)
+    key = f"{place.key}/{burst.began.timestamp()}"
+    cx.db.outbox.put([Job(topic=SUMMARY, key=key, lane=place.key, payload=burst, not_before=due)], cx.now)
+
+
+async def _draw_summary(bot: Bot, claim: Claim) -> Closing | None:
+    burst = msgspec.json.decode(claim.payload, type=Burst)
+
+    def look(cx: Context) -> tuple[Address, Message]:
+        tasks = cx.db.tasks.several(burst.task_ids)
+        return address(cx, claim, burst.place), news.burst(tasks, burst.earlier, cx.org, burst.place.person)
+
+    return await bot.courier.show(claim, *await bot.runner.read(look))
+
+
+async def _give_notice(bot: Bot, claim: Claim) -> Closing | None:
+    notice = msgspec.json.decode(claim.payload, type=Notice)
+
+    def look(cx: Context) -> tuple[Address, Message]:
+        view = look_at_task(cx, notice.event.task_id or 0)
+        place = notice.place
+        under = cx.db.messages.get(f"{jobs.CARD}/{Card(view.task.id, place).key}")
+        if under:
+            place = replace(place, channel=under.channel, thread=under.ts)
+        return address(cx, claim, place), news.notice(
+            notice.event, view, place.person, under_card=bool(under)
+        )
+
+    return await bot.courier.show(claim, *await bot.runner.read(look))

@@ -1,0 +1,71 @@
+"""What the features answer to. Each adds its own routes, and the Bolt app and the worker look them up."""
+
+import importlib
+import pkgutil
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from datetime import timedelta
+from typing import TYPE_CHECKING, Any
+
+from metamend_bot.slack import features
+from metamend_bot.slack.blocks import Form, Message
+from metamend_bot.slack.courier import Courier
+from metamend_bot.slack.web import Web
+from metamend_bot.slack.workspace import Workspace
+from metamend_bot.worker import Closing
+from metamend_core.context import Context, Runner
+from metamend_core.policy import Policy
+from metamend_core.ports.outbox import Claim
+
+if TYPE_CHECKING:
+    from metamend_bot.slack.calls import Call
+    from metamend_bot.slack.visit import Visit
+
+Listener = Callable[["Visit"], Awaitable[dict[str, Any] | None]]
+"""What it returns goes into the acknowledgement."""
+JobHandler = Callable[["Bot", Claim], Awaitable[Closing | None]]
+
+
+@dataclass(frozen=True)
+class Verb:
+    """A command, which works the same after `/meta`, after a mention, and in a direct message."""
+
+    run: Callable[[Context, "Call"], Message | Form | None]
+    """Runs in a transaction. It returns None where a card in the thread is the answer."""
+    usage: str
+    purpose: str
+    group: str = "Look"
+    writes: bool = False
+
+
+@dataclass
+class Routes:
+    policy: Policy
+    verbs: dict[str, Verb] = field(default_factory=dict)
+    """The empty word is `/meta` alone."""
+    actions: dict[str, Listener] = field(default_factory=dict)
+    options: dict[str, Listener] = field(default_factory=dict)
+    shortcuts: dict[str, Listener] = field(default_factory=dict)
+    submissions: dict[str, Listener] = field(default_factory=dict)
+    events: dict[str, Callable[["Bot", dict[str, Any]], Awaitable[None]]] = field(default_factory=dict)
+    """By the event's type. A listener gets the whole envelope, and if it raises, Slack sends it again."""
+    jobs: dict[str, JobHandler] = field(default_factory=dict)
+    """By outbox topic."""
+    chores: dict[str, timedelta] = field(default_factory=dict)
+    """The topics that the scheduler queues, and how often."""
+
+
+@dataclass(frozen=True)
+class Bot:
+    runner: Runner
+    web: Web
+    workspace: Workspace
+    courier: Courier
+    routes: Routes
+
+
+def collect(policy: Policy) -> Routes:
+    routes = Routes(policy)
+    for module in pkgutil.iter_modules(features.__path__):
+        importlib.import_module(f"{features.__name__}.{module.name}").register(routes)
+    return routes

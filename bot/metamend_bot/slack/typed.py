@@ -1,0 +1,104 @@
+"""Reading text as Slack delivers it: with tokens in angle brackets, and three characters escaped.
+
+Text stays in that raw form while it is split, so that a typed `<@U1>` is never taken for a mention.
+"""
+
+import re
+from collections.abc import Callable
+
+_TOKEN = re.compile(r"<([^<>|]*)(?:\|([^<>]*))?>")
+_ENTITY = re.compile(r"&(amp|lt|gt);")
+_ENTITIES = {"amp": "&", "lt": "<", "gt": ">"}
+_CLOSING = {'"': '"”', "“": '”"“', "„": "“”", "'": "'’", "‘": "’'", "«": "»", "`": "`"}
+_WORD = re.compile(r'(?:<[^<>]*>|(?<=\.)"[^"]*"|(?<=\.)“[^”]*”|\S)+')
+_MENTION = re.compile(r"<@([UW][A-Z0-9]+)(?:\|[^<>]*)?>")
+_ITEM = re.compile(r'(?:<[^<>]*>|"[^"]*"|“[^”]*”|[^,;\n])+')
+
+Namer = Callable[[str], str | None]
+"""From a user's id to their name."""
+
+
+def decode(raw: str, name_of: Namer = lambda _: None) -> str:
+    """What the person wrote, as plain text with Markdown links."""
+    pieces = _TOKEN.split(raw)
+    text = [_unescape(pieces[0])]
+    for address, label, following in zip(pieces[1::3], pieces[2::3], pieces[3::3], strict=True):
+        text += (_token(_unescape(address), _unescape(label or ""), name_of), _unescape(following))
+    return "".join(text)
+
+
+def _unescape(text: str) -> str:
+    return _ENTITY.sub(lambda match: _ENTITIES[match[1]], text)
+
+
+def _token(address: str, label: str, name_of: Namer) -> str:
+    if address.startswith("@"):
+        return "@" + (name_of(address[1:]) or label or address[1:])
+    if address.startswith("#"):
+        return "#" + (label or address[1:])
+    if address.startswith("!"):
+        return label if address.startswith("!date^") else "@" + (label.lstrip("@") or address[1:])
+    # Slack links whatever looks like a host or an address, such as shop.sales.co, and keeps the words.
+    bare = re.sub(r"^(https?://|mailto:|tel:)", "", address)
+    if label in (address, bare) or (label and address.startswith("tel:")):
+        return label
+    return f"[{label}]({address})" if label else address.removeprefix("mailto:")
+
+
+def take_word(raw: str) -> tuple[str, str]:
+    """The leading word and the rest. Quotes or backticks hold a name with spaces together."""
+    raw = raw.strip()
+    if raw[:1] in _CLOSING:
+        closed = re.match(f".[^{_CLOSING[raw[0]]}]+[{_CLOSING[raw[0]]}](?=[:,]?(\\s|$))[:,]?", raw)
+        if closed:
+            return closed[0], raw[closed.end() :].strip()
+    word = _WORD.match(raw)
+    return (word[0], raw[word.end() :].strip()) if word else ("", "")
+
+
+def unquote(text: str) -> str:
+    """Drops quotes around the whole text, and leaves `"a" or "b"` alone."""
+    text = text.strip()
+    closing = _CLOSING.get(text[:1], "") if text[:1] != "`" else ""
+    if len(text) < 2 or text[-1] not in closing:
+        return text
+    # An apostrophe inside a word closes nothing.
+    inner = re.sub(r"(?<=\w)['’](?=\w)", "", text[1:-1])
+    return text if any(mark in inner for mark in closing) else text[1:-1].strip()
+
+
+def name(raw: str) -> str:
+    """A name without what pasting wraps around it: quotes, backticks, bold or a link."""
+    if pasted := re.fullmatch(r"<(https?://[^<>|]*)\|([^<>]*)>", raw.strip()):
+        address = _unescape(pasted[1])
+        raw = raw if address.partition("://")[2] == _unescape(pasted[2]) else pasted[1]
+    text = decode(raw).strip().rstrip(":,")
+    while len(text) > 2 and text[0] == text[-1] and text[0] in "`*~":
+        text = text[1:-1]
+    return unquote(text).replace("“", '"').replace("”", '"')
+
+
+def items(raw: str) -> list[str]:
+    """The raw entries of a list that is separated by commas, semicolons or lines."""
+    return [item.strip() for item in _ITEM.findall(raw) if item.strip()]
+
+
+def mentioned(raw: str) -> str | None:
+    """The id of the user whom this word mentions."""
+    found = _MENTION.fullmatch(raw.strip().rstrip(".,!"))
+    return found[1] if found else None
+
+
+def after_mention(raw: str, user_id: str) -> str | None:
+    """What follows a mention of this user. None if the text has no such mention."""
+    found = next((match for match in _MENTION.finditer(raw) if match[1] == user_id), None)
+    if found is None:
+        return None
+    return raw[found.end() :].lstrip(" \u00a0:,").strip() or raw[: found.start()].strip()
+
+
+def take_number(raw: str) -> tuple[int | None, str]:
+    """A leading task number, with or without `#`, and the rest."""
+    word, rest = take_word(raw)
+    found = re.fullmatch(r"#?([0-9]{1,15})[.,:!]?", name(word))
+    return (int(found[1]), rest) if found else (None, raw.strip())

@@ -1,0 +1,78 @@
+"""Short answers to what a person just did."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from metamend_bot.slack import blocks as b
+from metamend_bot.slack.actions import Action
+from metamend_bot.slack.blocks import Message
+from metamend_bot.slack.views.card import card, gist, names
+from metamend_core.refusals import Refusal, Unclear, listed
+from metamend_core.shortnames import short_names
+from metamend_core.tasks import Status
+from metamend_core.usecases.look import TaskView
+
+_MOST_BUTTONS = 5
+_MOST_OPTIONS = 35
+
+
+def refusal(words: str) -> Message:
+    return Message(words, [b.line(b.cut(words, 2_500))])
+
+
+def at_field(refused: Refusal) -> str:
+    choices = refused.choices[:5] if isinstance(refused, Unclear) else ()
+    unnamed = [choice for choice in choices if choice not in str(refused)]
+    return b.cut(str(refused) + (f" Did you mean {listed(unnamed, 'or')}?" if unnamed else ""), 500)
+
+
+def before(words: str, message: Message) -> Message:
+    return replace(message, text=words, blocks=[b.line(b.bold(words, 400)), *message.blocks])
+
+
+def choices(question: str, options: Sequence[str], key: str) -> Message:
+    labels = short_names(options[:_MOST_OPTIONS], 75)
+    if len(labels) <= _MOST_BUTTONS:
+        elements = [b.button(label, Action.RESUME, f"{key}:{index}") for index, label in enumerate(labels)]
+    else:
+        listing = [b.option(label, f"{key}:{index}") for index, label in enumerate(labels)]
+        elements = [b.menu("static_select", Action.RESUME, "Pick one", options=listing)]
+    more = f"These are {len(labels)} of them. " if len(options) > len(labels) else ""
+    hint = b.context(f"{more}What you typed is kept: pick one, and it goes ahead.")
+    return Message(question, [b.line(b.cut(question, 900)), b.actions(*elements), hint])
+
+
+def offer(words: str, label: str, key: str) -> Message:
+    """A button that runs a kept call."""
+    return Message(words, [b.line(words), b.actions(b.button(label, Action.RESUME, f"{key}:0", "primary"))])
+
+
+def receipt(view: TaskView, viewer: str, *, joined: bool = False) -> Message:
+    """What became of a proposal or a request, over its card."""
+    task = view.task
+    asked = names(view.org, task.route.assignees)
+    if task.status is not Status.OPEN:
+        return card(view, viewer)
+    if joined:
+        words = f"That is asked for already, so you have joined #{task.id}."
+    else:
+        words = f"Sent to {asked} as #{task.id}." if asked else f"Saved as #{task.id}."
+    return before(f"{words} I will tell you how it ends.", card(view, viewer))
+
+
+def outcome(view: TaskView) -> Message:
+    """One line on where a task stands after a decision."""
+    task = view.task
+    asked = names(view.org, task.route.assignees, "or")
+    match task.status:
+        case Status.OPEN:
+            words = f"now waits for {asked or 'a steward to be named'}"
+        case Status.APPLYING:
+            words = f"is approved, and on its way to {view.source}"
+        case Status.RESOLVED:
+            words = "is resolved, as the catalog has that value already"
+        case _:
+            words = f"is {task.status}"
+    about = b.context(task.asset, gist(task, view.org))
+    return Message(f"#{task.id} {words}.", [b.line(f"#{task.id} {words}."), about], task_id=task.id)

@@ -1,0 +1,240 @@
+"""The card of a task, drawn from the task as it is now."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from metamend_bot.slack import blocks as b
+from metamend_bot.slack.actions import CARD_BUTTONS, STORED_CARD_BUTTONS, Action
+from metamend_bot.slack.blocks import Block, Element, Form, Message, Piece
+from metamend_bot.slack.views.diff import change_blocks, summary
+from metamend_core.assets import BUILT_IN
+from metamend_core.audience import new_owners
+from metamend_core.changes import Change
+from metamend_core.org import Org
+from metamend_core.refusals import listed
+from metamend_core.tasks import ChangeRequest, OpenTask, Status, Task
+from metamend_core.usecases.look import MOST_DOWNSTREAM, TaskView
+
+_SIGNS = {
+    Status.APPLYING: "hourglass_flowing_sand",
+    Status.APPLIED: "white_check_mark",
+    Status.RESOLVED: "white_check_mark",
+    Status.CONFLICTED: "warning",
+    Status.FAILED: "warning",
+    Status.REJECTED: "x",
+    Status.WITHDRAWN: "leftwards_arrow_with_hook",
+    Status.DISMISSED: "x",
+}
+
+
+def card(view: TaskView, viewer: str = "", *, stored: bool = False) -> Message:
+    """`viewer` is the one person who sees this copy, if it is private."""
+    task, org = view.task, view.org
+    head = [b.line(*_headline(view))]
+    tail = [*_remarks(view), *_status(view, viewer), _footer(view, viewer)]
+    buttons = _buttons(task, viewer)
+    if isinstance(task, ChangeRequest):
+        room = b.MESSAGE_BUDGET - b.size([head, tail, buttons]) - 300
+        body, whole = change_blocks(task.change, org, max(room, 1_000), task.found)
+    else:
+        body = [b.rich(b.quote(b.cut(task.question, 1_500)))] if task.question else []
+        whole = b.units(task.question) <= 1_500
+    if not whole or len(view.comments) > 1 or any(b.units(c.note) > 300 for c in view.comments):
+        buttons.append(b.button("Show all", Action.WHOLE, task.id))
+    name = STORED_CARD_BUTTONS if stored else CARD_BUTTONS
+    blocks = [*head, *body, *tail, *([b.actions(*buttons) | {"block_id": name}] if buttons else [])]
+    return Message(f"{state(view)}: {gist(task, org)} on {task.asset}", blocks, task_id=task.id)
+
+
+def whole(view: TaskView) -> Form:
+    """All of a task that is too long for its card."""
+    task, org = view.task, view.org
+    if isinstance(task, ChangeRequest):
+        groups = [
+            change_blocks(Change((edit,)), org, b.VIEW_BUDGET // 2 + 5_000, task.found)[0]
+            for edit in task.change.edits
+        ]
+        # A view has room for a hundred blocks, and a change for more edits than that.
+        groups = [
+            [b.rich(*(part for group in groups[at : at + 4] for part in group[0]["elements"]))]
+            for at in range(0, len(groups), 4)
+        ]
+    else:
+        groups = [[b.rich(b.quote(task.question))]] if task.question else []
+    groups += ([b.rich(b.paragraph(b.bold(org.name(c.actor))), b.quote(c.note))] for c in view.comments)
+    body, count = b.within(b.VIEW_BUDGET - 3_000, groups, 95)
+    rest = (
+        [b.context(f"Slack cannot show the rest. See it with: metamend tasks {task.id}")]
+        if count < len(groups)
+        else []
+    )
+    return Form(f"Task #{task.id}", [b.line(*_headline(view)), *body, *rest])
+
+
+def gist(task: Task, org: Org, limit: int = 150) -> str:
+    """What the task is about, in a few words."""
+    if isinstance(task, ChangeRequest):
+        return summary(task.change, org, limit)
+    return b.cut(f"needs {_needed(task, org)}", limit)
+
+
+def state(view: TaskView) -> str:
+    """Where the task stands, in a few words."""
+    task = view.task
+    who = view.org.name(task.proposer) if task.proposer else "Metamend"
+    if task.status is Status.OPEN:
+        return f"{who} {'proposes' if isinstance(task, ChangeRequest) else 'asks'}"
+    return "Approved" if task.status is Status.APPLYING else task.status.capitalize()
+
+
+def names(org: Org, handles: Iterable[str], last: str = "and", most: int = 4) -> str:
+    people = [b.cut(org.name(handle), 60) for handle in handles]
+    if len(people) > most:
+        people[most - 1 :] = [f"{len(people) - most + 1} others"]
+    return listed(people, last)
+
+
+def _needed(task: OpenTask, org: Org) -> str:
+    need = task.need
+    noun = org.policy.fields[need.field].noun if need.field in org.policy.fields else need.field
+    if need.every_column:
+        return f"a {noun} for each column"
+    article = "a better" if need.inadequate else "an" if noun[0] in "aeiou" else "a"
+    return f"{article} {noun}" + (f" for column {b.cut(need.column, 200)}" if need.column else "")
+
+
+def _headline(view: TaskView) -> list[Piece]:
+    task, org = view.task, view.org
+    who = b.bold(names(org, task.proposers, most=3) or "Metamend")
+    asset = b.code(task.asset, 500)
+    if isinstance(task, OpenTask):
+        if not task.proposers:
+            return [asset, f" {'needs' if task.live else 'needed'} {_needed(task, org)}"]
+        return [who, f" asked for {_needed(task, org)} on ", asset]
+    if task.undoes:
+        return [who, f" proposed to undo #{task.undoes} on ", asset]
+    return [
+        who,
+        " changed " if task.own and task.status is Status.APPLIED else " proposed a change to ",
+        asset,
+    ]
+
+
+def _remarks(view: TaskView) -> list[Block]:
+    task, org = view.task, view.org
+    notes = list(task.change.notes) if isinstance(task, ChangeRequest) and task.waiting else []
+    if task.origin.author and task.origin.author != task.proposer:
+        notes.append(f"In the words of {org.name(task.origin.author)}.")
+    if isinstance(task, ChangeRequest) and task.proposed:
+        notes.append(f"Edited in review. As proposed: {summary(task.proposed, org, 200)}")
+    blocks = [b.context(" ".join(notes), limit=900)] if notes else []
+    if view.comments:
+        last, earlier = view.comments[-1], len(view.comments) - 1
+        more = f" (after {b.counted(earlier, 'earlier comment')})" if earlier else ""
+        blocks.append(
+            b.line(
+                b.emoji("speech_balloon"),
+                " ",
+                b.bold(org.name(last.actor), 60),
+                f"{more}: {b.cut(last.note, 300)}",
+            )
+        )
+    return blocks
+
+
+def _status(view: TaskView, viewer: str) -> list[Block]:
+    task, org = view.task, view.org
+    if task.status is Status.OPEN:
+        if not view.awaited or not isinstance(task, ChangeRequest):
+            return []
+        signed = names(org, dict.fromkeys(signature.person for signature in task.signatures))
+        words = f"{f'Signed by {signed}. ' if signed else ''}Awaiting {listed(view.awaited)}."
+        return [b.line(b.emoji("lock"), " ", b.cut(words, 500))]
+    who = b.cut(org.name(task.decided_by), 80)
+    note = b.cut(task.note, 700)
+    by = f" by {who}" if who else ""
+    where = "" if view.source == BUILT_IN else f" in {view.source}"
+    pieces: list[Piece]
+    match task.status:
+        case Status.APPLYING if isinstance(task, ChangeRequest) and task.pending:
+            pieces = [
+                b.bold(f"Approved{by}"),
+                ", not in the catalog yet: ",
+                b.link(task.pending.url, task.pending.words),
+            ]
+        case Status.APPLYING:
+            pieces = [b.bold(f"Approved{by}"), f", being written to {view.source}. {note}".rstrip()]
+        case Status.APPLIED if isinstance(task, ChangeRequest):
+            others = [s.person for s in task.signatures if s.person != task.proposer]
+            signed = f" Approved by {names(org, dict.fromkeys(others))}." if others else ""
+            named = " You are now an owner." if viewer in new_owners(task) else ""
+            pieces = [b.bold(f"Applied{where}."), signed + named]
+        case Status.CONFLICTED:
+            pieces = [
+                b.bold("Conflict."),
+                " The value changed after this was proposed, so nothing was written.",
+            ]
+        case Status.FAILED:
+            pieces = [b.bold("Failed."), f" Approved{by}, but not applied{where}: {note}"]
+        case Status.RESOLVED if isinstance(task, OpenTask):
+            pieces = [b.bold("Resolved."), f" It was filled in{by}." if who else " The catalog has it now."]
+        case Status.RESOLVED:
+            pieces = [b.bold("Resolved."), " The catalog has this value already."]
+        case _:
+            pieces = [b.bold(f"{task.status.capitalize()}{by}"), f": {note}" if note else ""]
+    return [b.line(b.emoji(_SIGNS[task.status]), " ", *pieces)]
+
+
+def _footer(view: TaskView, viewer: str) -> Block:
+    task, route = view.task, view.task.route
+    why = ""
+    if viewer in route.assignees:
+        why = f"This came to you as {route.assignees[viewer]}."
+    elif route.assignees:
+        reasons = set(route.assignees.values())
+        why = f"Waiting for {names(view.org, route.assignees, 'or')}" + (
+            f", as {reasons.pop()}." if len(reasons) == 1 else "."
+        )
+    elif task.waiting:
+        why = "Nobody can take this yet. Ask whoever runs Metamend to name a steward."
+    reach = ""
+    if view.downstream:
+        many = view.downstream > MOST_DOWNSTREAM
+        reach = (
+            f"over {MOST_DOWNSTREAM} assets downstream"
+            if many
+            else f"{b.counted(view.downstream, 'asset')} downstream"
+        )
+    footer = b.context(f"#{task.id}", f"{why} {route.because}".strip(), reach)
+    links = {"Thread": task.origin.link, f"Open in {view.source}": view.link}
+    footer["elements"] += (b.small_link(url, label) for label, url in links.items() if url and len(url) < 700)
+    return footer
+
+
+def _buttons(task: Task, viewer: str) -> list[Element]:
+    value = f"{task.id}:{task.revision if isinstance(task, ChangeRequest) else 0}"
+
+    def button(label: str, action: Action, style: Literal["primary", "danger"] | None = None) -> Element:
+        return b.button(label, action, value, style)
+
+    if task.status is Status.APPLIED and isinstance(task, ChangeRequest):
+        return [
+            button("Decline", Action.DECLINE) if viewer in new_owners(task) else button("Undo", Action.UNDO)
+        ]
+    if not task.waiting:
+        return []
+    if viewer in task.proposers and viewer not in task.route.assignees:
+        revise = isinstance(task, ChangeRequest) and viewer == task.proposer
+        return [*([button("Revise", Action.REVISE)] if revise else []), button("Withdraw", Action.WITHDRAW)]
+    reassign = button("Reassign", Action.REASSIGN)
+    if isinstance(task, OpenTask):
+        return [button("Answer", Action.ANSWER, "primary"), button("Dismiss", Action.REJECT), reassign]
+    if task.status is Status.CONFLICTED:
+        return [
+            button("Use proposed", Action.APPROVE, "danger"),
+            button("Keep current", Action.KEEP),
+            reassign,
+        ]
+    approve = button("Retry" if task.status is Status.FAILED else "Approve", Action.APPROVE, "primary")
+    edit = [button("Edit", Action.EDIT)] if any(e.member is None and e.new for e in task.change.edits) else []
+    return [approve, button("Reject", Action.REJECT, "danger"), reassign, *edit]

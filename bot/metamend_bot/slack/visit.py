@@ -1,0 +1,154 @@
+"""One thing that a person did in Slack: who they are, where they are, and how to answer them there."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from metamend_bot.slack import replies
+from metamend_bot.slack.actions import CARD_BUTTONS, STORED_CARD_BUTTONS
+from metamend_bot.slack.blocks import Form, Message, line
+from metamend_bot.slack.replies import Spot
+from metamend_bot.slack.routes import Bot
+from metamend_core import rights
+from metamend_core.context import Context
+from metamend_core.people import Person
+from metamend_core.usecases.roster import learn_people
+
+P = ParamSpec("P")
+T = TypeVar("T")
+Case = Callable[Concatenate[Context, Person, P], T]
+
+
+class _Stranger(Exception):
+    """The roster does not have this user yet."""
+
+
+class _Carried(Struct, frozen=True):
+    """A form's private metadata. A submission has no channel, so the form carries where it came from."""
+
+    spot: Spot
+    state: Any = None
+
+
+class Visit:
+    def __init__(self, bot: Bot, spot: Spot, body: dict[str, Any], state: Any = None) -> None:
+        self.bot = bot
+        self.spot = spot
+        self.body = body
+        self.view: dict[str, Any] = body.get("view") or {}
+        self.action: dict[str, Any] = (body.get("actions") or [{}])[0]
+        self._state = state
+
+    @classmethod
+    def of(cls, bot: Bot, body: dict[str, Any]) -> "Visit":
+        """From the payload of a command, click, shortcut, typeahead or submission."""
+        if "command" in body:
+            return cls(
+                bot, Spot(body["user_id"], body["channel_id"], response_url=body["response_url"]), body
+            )
+        view = body.get("view") or {}
+        if view.get("type") == "modal" and view.get("private_metadata"):
+            carried = msgspec.json.decode(view["private_metadata"], type=_Carried)
+            return cls(bot, carried.spot, body, carried.state)
+        container, message = body.get("container") or {}, body.get("message") or {}
+        thread = container.get("thread_ts") or message.get("thread_ts") or ""
+        block = (body.get("actions") or [{}])[0].get("block_id")
+        spot = Spot(
+            body["user"]["id"],
+            channel=(body.get("channel") or {}).get("id", ""),
+            thread="" if thread == message.get("ts") else thread,
+            response_url=body.get("response_url") or "",
+            fleeting=bool(container.get("is_ephemeral")),
+            at_card=block in (CARD_BUTTONS, STORED_CARD_BUTTONS),
+            kept_fresh=block == STORED_CARD_BUTTONS,
+            home=view.get("type") == "home",
+        )
+        return cls(bot, spot, body)
+
+    @property
+    def in_form(self) -> bool:
+        return self.view.get("type") == "modal"
+
+    @property
+    def value(self) -> Any:
+        """What the clicked element holds."""
+        return _value(self.action)
+
+    def state(self, shape: type[T]) -> T:
+        """The `state` of the form that this happened in."""
+        return msgspec.convert(self._state, shape)
+
+    def inputs(self) -> dict[str, Any]:
+        """What the view's fields hold, by their names."""
+        blocks = (self.view.get("state") or {}).get("values", {})
+        return {
+            name.partition("#")[0]: _value(held) for name, block in blocks.items() for held in block.values()
+        }
+
+    async def write(self, case: Case[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """Run a use case as this person, who has to be a full member."""
+        return await self._as_member(
+            self.bot.runner.write, lambda cx, actor: case(cx, actor, *args, **kwargs)
+        )
+
+    async def read(self, case: Case[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        return await self._as_member(self.bot.runner.read, lambda cx, actor: case(cx, actor, *args, **kwargs))
+
+    async def _as_member(
+        self, run: Callable[[Callable[[Context], T]], Awaitable[T]], case: Callable[[Context, Person], T]
+    ) -> T:
+        def as_actor(cx: Context) -> T:
+            actor = cx.org.roster.people.get(self.spot.user_id)
+            if actor is None:
+                raise _Stranger
+            rights.admit(actor)
+            return case(cx, actor)
+
+        try:
+            return await run(as_actor)
+        except _Stranger:
+            await self._meet(self.spot.user_id)
+            return await run(as_actor)
+
+    async def person(self, user_id: str) -> Person:
+        """Someone whom this person picked, who may be new to us."""
+        return await self.read(lambda cx, _: cx.org.roster.people.get(user_id)) or await self._meet(user_id)
+
+    async def _meet(self, user_id: str) -> Person:
+        person = await self.bot.workspace.look_up(user_id)
+        await self.bot.runner.write(learn_people, [person])
+        return person
+
+    async def open(self, form: Form) -> None:
+        """Open a form, on top of the present one if there is one. Slack allows three seconds for this."""
+        method = "views.push" if self.in_form else "views.open"
+        await self.bot.web.call(method, trigger_id=self.body["trigger_id"], view=self._wire(form))
+
+    async def redraw(self, form: Form) -> None:
+        """Replace the form that was clicked in."""
+        await self.bot.web.call("views.update", view_id=self.view["id"], view=self._wire(form))
+
+    def next_form(self, form: Form, *, push: bool = False) -> dict[str, Any]:
+        """The acknowledgement of a submission that leads to another form."""
+        return {"response_action": "push" if push else "update", "view": self._wire(form)}
+
+    async def tell(self, message: Message) -> None:
+        """Answer a click or a shortcut. Home and forms have no channel, so there the answer is a form."""
+        if self.view or not self.spot.channel:
+            await self.open(Form("Metamend", message.blocks or [line(message.text)]))
+        else:
+            await self.bot.runner.write(replies.reply, self.spot, message)
+
+    def _wire(self, form: Form) -> dict[str, Any]:
+        return form.wire(msgspec.json.encode(_Carried(self.spot, form.state)).decode())
+
+
+def _value(element: dict[str, Any]) -> Any:
+    if "selected_options" in element:
+        return [option["value"] for option in element["selected_options"] or ()]
+    if "selected_option" in element:
+        return (element["selected_option"] or {}).get("value")
+    keys = ("value", "selected_user", "selected_users", "selected_date", "selected_conversation")
+    return next((element[key] for key in keys if key in element), None)

@@ -1,0 +1,43 @@
+"""The jobs and chores that have nothing to do with Slack."""
+
+from datetime import timedelta
+
+import msgspec
+
+from metamend_bot.slack.routes import Bot, Routes
+from metamend_core import jobs
+from metamend_core.ports.outbox import Claim
+from metamend_core.usecases import apply, roster, sync
+
+PRUNE = "prune"
+SYNC = "sync"
+_PRUNED_AT_ONCE = 1_000
+
+
+def register(routes: Routes) -> None:
+    routes.jobs |= {jobs.APPLY: _apply, roster.REROUTE: _reroute, PRUNE: _prune}
+    routes.jobs |= {SYNC: _sync, sync.REFRESH: _refresh}
+    routes.chores[PRUNE] = timedelta(hours=1)
+    if routes.policy.sources:
+        routes.chores[SYNC] = timedelta(minutes=1)
+
+
+async def _apply(bot: Bot, claim: Claim) -> None:
+    await apply.apply_approved(bot.runner, int(claim.payload))
+
+
+async def _sync(bot: Bot, _: Claim) -> None:
+    await sync.sync_due(bot.runner)
+
+
+async def _refresh(bot: Bot, claim: Claim) -> None:
+    await sync.refresh(bot.runner, *msgspec.json.decode(claim.payload, type=tuple[str, str]))
+
+
+async def _reroute(bot: Bot, _: Claim) -> None:
+    await roster.reroute(bot.runner)
+
+
+async def _prune(bot: Bot, _: Claim) -> None:
+    while await bot.runner.write(lambda cx: cx.db.memos.prune(cx.now, _PRUNED_AT_ONCE)):
+        pass
