@@ -155,7 +155,8 @@ async def _already_there(rig: Rig) -> None:
 
 async def _restore(rig: Rig, original: Document) -> None:
     under_way = await rig.close_tasks()
-    fault, tried = "", []
+    fault = ""
+    tried: list[Change] = []
     # A source that harms a neighbour may do so again while we put things back, so each round looks anew.
     while (left := await _left_over(rig, original)).edits:
         if left in tried or len(tried) == _MOST_RESTORES:
