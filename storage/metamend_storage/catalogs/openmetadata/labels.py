@@ -1,0 +1,70 @@
+"""Tags, tiers and glossary terms: three fields to us, and one list of labels to the server."""
+
+from collections.abc import Iterator
+
+from metamend_core.ports.source import Label
+from metamend_storage.catalogs.openmetadata.api import Api
+from metamend_storage.catalogs.openmetadata.names import parent
+from metamend_storage.catalogs.openmetadata.wire import TagLabel, Term
+
+TIER = "Tier."
+FIELDS = ("tags", "terms", "tier")
+_BY_STATUS = {"Draft": "it is a draft", "Unprocessed": "it is not approved yet"}
+
+
+def place_of(label: TagLabel) -> tuple[str, str]:
+    """The field of a document that holds this label, and its name there."""
+    fqn = label["tagFQN"]
+    if label.get("source") == "Glossary":
+        return "terms", fqn
+    return ("tier", fqn.removeprefix(TIER)) if fqn.startswith(TIER) else ("tags", fqn)
+
+
+def label_for(field: str, name: str) -> TagLabel:
+    return {
+        "tagFQN": TIER + name if field == "tier" else name,
+        "source": "Glossary" if field == "terms" else "Classification",
+        "labelType": "Manual",
+        "state": "Confirmed",
+    }
+
+
+def is_derived(label: TagLabel) -> bool:
+    """A tag that comes with a glossary term. The server works these out anew on every read and write."""
+    return label.get("labelType") == "Derived"
+
+
+def unapproved(term: Term) -> str:
+    """Why a term cannot be attached. The UI checks this, and the API does not."""
+    status = term.entity_status or term.status or "Approved"
+    return "" if status == "Approved" else _BY_STATUS.get(status, f"it is {status.lower()}")
+
+
+async def vocabulary(api: Api) -> tuple[Label, ...]:
+    tags = _tags(await api.every(Term, "/classifications"), await api.every(Term, "/tags"))
+    terms = _terms(await api.every(Term, "/glossaries"), await api.every(Term, "/glossaryTerms"))
+    return (*tags, *terms)
+
+
+def _tags(classifications: list[Term], tags: list[Term]) -> Iterator[Label]:
+    groups = _exclusive(classifications + tags)
+    disabled = tuple(f"{each.fully_qualified_name}." for each in classifications + tags if each.disabled)
+    for tag in tags:
+        fqn = tag.fully_qualified_name
+        barred = "it is disabled" if f"{fqn}.".startswith(disabled) else ""
+        if fqn.startswith(TIER):
+            yield Label("tier", fqn.removeprefix(TIER), barred=barred)
+            barred = "it is a tier, which the command “tier” sets"
+        yield Label("tags", fqn, groups.get(parent(fqn), ""), barred)
+
+
+def _terms(glossaries: list[Term], terms: list[Term]) -> Iterator[Label]:
+    groups = _exclusive(glossaries + terms)
+    for term in terms:
+        fqn = term.fully_qualified_name
+        yield Label("terms", fqn, groups.get(parent(fqn), ""), unapproved(term))
+
+
+def _exclusive(parents: list[Term]) -> dict[str, str]:
+    """Only the direct children of such a parent exclude each other."""
+    return {p.fully_qualified_name: p.fully_qualified_name for p in parents if p.mutually_exclusive}

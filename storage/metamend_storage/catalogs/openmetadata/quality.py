@@ -1,0 +1,94 @@
+"""The results of data quality tests, out of the server's change events.
+
+Such an event can carry real rows that failed the test. Only the fields named here are parsed.
+"""
+
+import re
+import textwrap
+from datetime import UTC, datetime
+from typing import Annotated, TypeVar
+
+import msgspec
+from msgspec import Meta, Raw, Struct
+
+from metamend_storage.catalogs.openmetadata.names import shown
+from metamend_storage.catalogs.openmetadata.wire import Wire
+
+T = TypeVar("T")
+MESSAGE_LIMIT = 300
+_TABLE = re.compile(r"<#E::table::(.+?)(?:::.*)?>")
+_PASSED = {"Success": True, "Failed": False}
+"""A run that is queued or was aborted says nothing about the data."""
+_YEAR_3000 = 32_503_680_000_000
+
+
+class QualityResult(Struct, frozen=True):
+    asset: str
+    test_id: str
+    test_name: str
+    passed: bool
+    at: datetime
+    """When the test ran. Results can arrive late and out of order."""
+    message: str
+
+
+class _Run(Wire):
+    test_case_status: str
+    timestamp: Annotated[int, Meta(ge=0, le=_YEAR_3000)]
+    result: str | None = None
+
+
+class _Case(Wire):
+    name: str
+    entity_link: str
+    display_name: str | None = None
+
+
+class _Field(Wire):
+    name: str = ""
+    new_value: Raw = Raw(b"null")
+
+
+class _Changes(Wire):
+    fields_added: list[_Field] | None = None
+    fields_updated: list[_Field] | None = None
+
+
+class _Event(Wire):
+    entity_type: str
+    entity_id: str
+    entity: Raw
+    change_description: _Changes
+
+
+def quality_results(body: bytes) -> list[QualityResult]:
+    """The results in one change event, whose signature the caller has checked. Other events hold none."""
+    try:
+        event = msgspec.json.decode(body, type=_Event)
+        if event.entity_type != "testCase":
+            return []
+        changes = event.change_description
+        fields = (*(changes.fields_added or ()), *(changes.fields_updated or ()))
+        runs = [_unpacked(field.new_value, _Run) for field in fields if field.name == "testCaseResult"]
+        case = _unpacked(event.entity, _Case)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        return []
+    table = _TABLE.fullmatch(case.entity_link)
+    return [
+        QualityResult(
+            asset=shown(table[1]),
+            test_id=event.entity_id,
+            test_name=case.display_name or case.name,
+            passed=_PASSED[run.test_case_status],
+            at=datetime.fromtimestamp(run.timestamp / 1000, UTC),
+            message=textwrap.shorten((run.result or "")[: 2 * MESSAGE_LIMIT], MESSAGE_LIMIT, placeholder="…"),
+        )
+        for run in runs
+        if table and run.test_case_status in _PASSED
+    ]
+
+
+def _unpacked(value: Raw, shape: type[T]) -> T:
+    """These values come as objects or as strings of JSON, depending on the path that the event took."""
+    packed = bytes(value).startswith(b'"')
+    return msgspec.json.decode(msgspec.json.decode(value, type=str) if packed else value, type=shape)

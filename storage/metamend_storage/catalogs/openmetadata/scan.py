@@ -1,0 +1,105 @@
+"""One pass over the catalog: the people and labels, then all assets or those that changed."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Sequence
+from functools import partial
+
+from msgspec.structs import replace
+
+from metamend_core.documents import UPSTREAM
+from metamend_core.ports.source import Page, Record, SourceError
+from metamend_storage.catalogs.openmetadata.api import Api, Release
+from metamend_storage.catalogs.openmetadata.directory import Directory
+from metamend_storage.catalogs.openmetadata.feed import changed_since
+from metamend_storage.catalogs.openmetadata.labels import vocabulary
+from metamend_storage.catalogs.openmetadata.lineage import upstream_of
+from metamend_storage.catalogs.openmetadata.names import kind_and_id
+from metamend_storage.catalogs.openmetadata.records import record_of
+from metamend_storage.catalogs.openmetadata.wire import KINDS, Entity, Listing
+from metamend_storage.remote import patiently
+
+log = logging.getLogger(__name__)
+
+_OVERLAP = 60
+"""Seconds. An event is stamped before it is stored, so it can turn up behind the cursor."""
+_READS_AT_ONCE = 8
+
+
+class Scan:
+    def __init__(self, api: Api, directory: Directory) -> None:
+        self._api = api
+        self._directory = directory
+        self._handles: dict[str, str | None] = {}
+        self._with_lineage = True
+
+    async def pages(self, since: str | None) -> AsyncIterator[Page]:
+        release, now = await patiently(self._api.greet)
+        # A cursor is the time at which a scan began. One from the future means that the clock was set back.
+        changed = None
+        if since and since.isdecimal() and int(since) <= now:
+            changed = await changed_since(self._api, int(since) - _OVERLAP)
+        total = await self._total() if changed is None else len(changed)
+        people, self._handles = await self._directory.survey()
+        yield replace(people, labels=people.labels + await vocabulary(self._api), total=total)
+        async for page in self._all(release) if changed is None else self._only(changed):
+            yield replace(page, total=total)
+        yield Page(total=total, cursor=str(int(now)), complete=changed is None)
+
+    async def _total(self) -> int:
+        total = 0
+        for kind in KINDS.values():
+            listing = await patiently(partial(self._api.get, Listing[Entity], kind.path, {"limit": 1}))
+            total += (listing.paging and listing.paging.total) or 0
+        return total
+
+    async def _all(self, release: Release) -> AsyncIterator[Page]:
+        for name, kind in KINDS.items():
+            query = {"fields": release.fields(name), "limit": self._api.options.page_size}
+            async for entities in self._api.pages(Entity, kind.path, **query):
+                if entities:
+                    yield Page(records=await self._records(name, entities))
+
+    async def _only(self, refs: list[str]) -> AsyncIterator[Page]:
+        """An event only says "look again". What the asset is now, or that it is gone, comes from a read."""
+        turns = asyncio.Semaphore(_READS_AT_ONCE)
+
+        async def read(ref: str) -> Entity | None:
+            async with turns:
+                return await patiently(partial(self._api.entity, ref))
+
+        size = self._api.options.page_size
+        for kind in KINDS:
+            of_kind = [ref for ref in refs if kind_and_id(ref)[0] == kind]
+            for start in range(0, len(of_kind), size):
+                batch = of_kind[start : start + size]
+                reads = [asyncio.create_task(read(ref)) for ref in batch]
+                try:
+                    entities = await asyncio.gather(*reads)
+                finally:
+                    for task in reads:
+                        task.cancel()
+                yield Page(
+                    records=await self._records(kind, [entity for entity in entities if entity]),
+                    gone=tuple(ref for ref, entity in zip(batch, entities, strict=True) if not entity),
+                )
+
+    async def _records(self, kind: str, entities: Sequence[Entity]) -> tuple[Record, ...]:
+        newcomers = [o for entity in entities for o in entity.owners or () if o.id not in self._handles]
+        self._handles |= await patiently(partial(self._directory.look_up, newcomers))
+        lineage = await self._lineage(kind, [entity.id for entity in entities])
+        records = tuple(record_of(kind, entity, self._handles) for entity in entities)
+        for entity, record in zip(entities, records, strict=True):
+            if entity.id in lineage:
+                record.document[UPSTREAM] = {name: {} for name in lineage[entity.id]}
+        return records
+
+    async def _lineage(self, kind: str, ids: list[str]) -> dict[str, list[str]]:
+        """The search index is a service of its own, and its outage must not hold up owners and tags."""
+        if self._with_lineage:
+            try:
+                return await patiently(partial(upstream_of, self._api, kind, ids), tries=4)
+            except SourceError as fault:
+                log.warning("Lineage stays as it was, as the search index cannot be read. %s", fault)
+                self._with_lineage = False
+        return {}

@@ -1,0 +1,71 @@
+"""One OpenMetadata server, behind the source port."""
+
+from collections.abc import AsyncIterator, Mapping
+
+from msgspec.structs import replace
+
+from metamend_core.assets import Asset
+from metamend_core.changes import Change
+from metamend_core.ports.source import Credit, Finding, Page, Record
+from metamend_core.tasks import Pending
+from metamend_storage.catalogs.openmetadata import checkup, labels, names, vetting, webhook, writing
+from metamend_storage.catalogs.openmetadata.api import Api
+from metamend_storage.catalogs.openmetadata.directory import Directory
+from metamend_storage.catalogs.openmetadata.options import Options
+from metamend_storage.catalogs.openmetadata.patch import Reading
+from metamend_storage.catalogs.openmetadata.records import record_of
+from metamend_storage.catalogs.openmetadata.scan import Scan
+from metamend_storage.catalogs.openmetadata.wire import KINDS
+
+
+class OpenMetadata:
+    closed_fields = frozenset({"owners", *labels.FIELDS})
+
+    def __init__(self, name: str, options: Options) -> None:
+        self.name = name
+        self._options = options
+        self._api = Api(name, options)
+        self._directory = Directory(self._api)
+
+    def vet(self, asset: Asset, change: Change) -> Change:
+        return vetting.vet(asset, change, mixed_owners=self._options.mixed_owners)
+
+    def link(self, asset: Asset) -> str | None:
+        site = self._options.web_url or self._options.url
+        return names.page_of(site, asset.kind, asset.hints.get("fqn", asset.name))
+
+    def identify(self, url: str) -> str | None:
+        sites = filter(None, (self._options.web_url, self._options.url))
+        return next(filter(None, (names.name_at(site, url) for site in sites)), None)
+
+    def scan(self, since: str | None) -> AsyncIterator[Page]:
+        return Scan(self._api, self._directory).pages(since)
+
+    async def read(self, ref: str) -> Record | None:
+        kind, _ = names.kind_and_id(ref)
+        if kind not in KINDS or not (entity := await self._api.entity(ref)):
+            return None
+        # Rights rest on these addresses, so none comes from a cache.
+        handles = await self._directory.look_up(entity.owners or ())
+        return replace(record_of(kind, entity, handles), raw=Reading(kind, entity, handles))
+
+    async def write(self, record: Record, change: Change, credit: Credit) -> Pending | None:
+        if edits := change.left_for(record.document).edits:
+            await writing.write(self._api, self._directory, record.raw, edits)
+        return None
+
+    async def follow(self, pending: Pending) -> Pending | None:
+        """No write of this source travels."""
+        return None
+
+    def hear(self, headers: Mapping[str, str], body: bytes) -> list[str]:
+        """The refs to read again after a webhook. Raises `PermissionError` unless the server signed it."""
+        secret = self._options.webhook_secret
+        webhook.verify(secret.get_secret_value() if secret else "", headers, body)
+        return webhook.refs_in(body)
+
+    async def check(self) -> list[Finding]:
+        return await checkup.check(self._api)
+
+    async def close(self) -> None:
+        await self._api.close()

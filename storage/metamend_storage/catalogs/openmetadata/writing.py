@@ -1,0 +1,81 @@
+"""Sending a change, under the strongest precondition that the server's release makes safe."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from metamend_core.changes import Edit
+from metamend_core.documents import SUGGESTED, value_at
+from metamend_core.ports.source import Faltered, Refused
+from metamend_storage.catalogs.openmetadata.api import Api
+from metamend_storage.catalogs.openmetadata.directory import Directory
+from metamend_storage.catalogs.openmetadata.labels import unapproved
+from metamend_storage.catalogs.openmetadata.names import encoded, path_of, ref_of
+from metamend_storage.catalogs.openmetadata.patch import Patch, Reading, patch_for
+from metamend_storage.catalogs.openmetadata.records import record_of
+from metamend_storage.catalogs.openmetadata.wire import Term
+
+
+async def write(api: Api, directory: Directory, reading: Reading, edits: Sequence[Edit]) -> None:
+    additions = [edit for edit in edits if edit.member is not None and edit.new is not None]
+    for term in {str(edit.member) for edit in additions if edit.field == "terms"}:
+        await _require_approved(api, term)
+    owners = [str(edit.member) for edit in additions if edit.field == "owners"]
+    patch = patch_for(reading, edits, {owner: await directory.reference(owner) for owner in owners})
+    await _send(api, reading, patch)
+    if confirmations := _suggested(reading, additions):
+        await _confirm(api, reading, confirmations)
+
+
+async def _require_approved(api: Api, name: str) -> None:
+    """A term can be deprecated while its proposal waits, and the server would still attach it."""
+    term = await api.find(Term, f"/glossaryTerms/name/{encoded(name)}", name)
+    if reason := unapproved(term) if term else f"{api.name} no longer has it":
+        raise Refused(f"The term {name} cannot be used: {reason}.")
+
+
+async def _confirm(api: Api, reading: Reading, edits: list[Edit]) -> None:
+    """A server that compares labels by name ignores a new state, so there the label goes and comes again.
+
+    The first patch has shown that the server takes the result, so no suggestion is removed in vain.
+    If we stop halfway, the next try finds the label absent and adds it.
+    """
+    reading = await _again(api, reading)
+    if edits := _suggested(reading, edits):
+        await _send(api, reading, patch_for(reading, [replace(edit, new=None) for edit in edits], {}))
+        reading = await _again(api, reading)
+        await _send(api, reading, patch_for(reading, edits, {}))
+
+
+def _suggested(reading: Reading, edits: list[Edit]) -> list[Edit]:
+    document = record_of(reading.kind, reading.entity, reading.handles).document
+    return [edit for edit in edits if value_at(document, edit.path) == SUGGESTED]
+
+
+async def _again(api: Api, reading: Reading) -> Reading:
+    if entity := await api.entity(ref_of(reading.kind, reading.entity.id)):
+        return replace(reading, entity=entity)
+    raise Faltered(f"The asset was deleted in {api.name} while it was being changed.")
+
+
+async def _send(api: Api, reading: Reading, patch: Patch) -> None:
+    entity = reading.entity
+    path = path_of(ref_of(reading.kind, entity.id))
+    headers = {"Content-Type": "application/json-patch+json"}
+    if versioned := (await api.release()).honours_if_match(on_columns=patch.on_columns):
+        # Not the ETag of the GET, which depends on the fields that were asked for.
+        headers["If-Match"] = f'W/"{entity.version}"'
+    reply = await api.call("PATCH", path, headers, json=patch.guards + patch.operations)
+    if reply.status == 403:
+        # A `test` takes the right EditAll. Without any guard, a column's position is never relied on.
+        if patch.on_columns and not versioned:
+            raise Refused(f"{api.fault(reply)} On this release, changing a column takes the right EditAll.")
+        reply = await api.call("PATCH", path, headers, json=patch.operations)
+    if reply.ok:
+        return
+    if reply.status in (400, 404, 412):
+        # A failed `test` looks like a bad value, and a deleted asset like an unknown tag.
+        now = (await _again(api, reading)).entity
+        if (now.version, now.updated_at) != (entity.version, entity.updated_at):
+            raise Faltered(f"The asset kept changing in {api.name} while it was being written.")
+    raise api.fault(reply)
