@@ -1,0 +1,90 @@
+from datetime import UTC, datetime
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from metamend_core.tasks import Status
+from metamend_core.usecases import propose, sync
+from metamend_storage.catalogs.openmetadata.quality import MESSAGE_LIMIT, QualityResult, quality_results
+from metamend_storage.catalogs.openmetadata.webhook import refs_in
+from tests.company import BOB
+from tests.standins.openmetadata import Server, small_sample
+from tests.standins.openmetadata.samples import CLIENT, LEDGER, ORDERS, result_event
+
+
+def results(event, **quirks):
+    return quality_results(Server(small_sample(**quirks)).webhook(event)[1])
+
+
+async def test_an_edit_in_the_catalog_closes_our_task(site):
+    ledger = await site.company.asset("ledger")
+    task = (await site.company.write(propose.request, BOB, ledger.id, "description")).task
+    event = site.catalog.edit(site.table(LEDGER), description="<p>Every booking.</p>")
+    event["entity"]["description"] = "Not what a read shows."
+    headers, body = site.server.webhook(event)
+    [ref] = site.source.hear({name.lower(): value for name, value in headers.items()}, body)
+    await sync.refresh(site.company.runner, "catalog", ref)
+    assert (await site.company.task(task.id)).status is Status.RESOLVED
+    assert (await site.company.document("ledger"))["description"] == "Every booking."
+
+
+async def test_only_what_the_server_signed_is_heard(serve):
+    server, source = await serve()
+    event = server.catalog.edit(server.catalog.named("table", ORDERS), description="New.")
+    headers, body = server.webhook(event)
+    for post in [
+        ({}, body),
+        (headers, body + b" "),
+        server.webhook(event, "other"),
+        ({"X-OM-Signature": "é"}, body),
+    ]:
+        with pytest.raises(PermissionError, match="X-OM-Signature"):
+            source.hear(*post)
+
+
+@pytest.mark.parametrize("secret", [None, ""])
+async def test_without_a_secret_nothing_is_heard(serve, secret):
+    server, source = await serve(webhook_secret=secret)
+    with pytest.raises(PermissionError, match="no webhook_secret"):
+        source.hear(*server.webhook(b"{}", secret=""))
+
+
+async def test_posts_about_no_asset_are_taken_and_name_nothing(serve):
+    server, source = await serve()
+    for event in (
+        b"This is a test message.",
+        result_event("Failed"),
+        b'{"entityType":"table","entityId":"../x"}',
+    ):
+        assert source.hear(*server.webhook(event)) == []
+
+
+@pytest.mark.parametrize("strings", [False, True])
+def test_a_test_result_becomes_plain_values_without_its_rows(strings):
+    event = result_event("Failed")
+    at = datetime(2027, 1, 15, 8, tzinfo=UTC)
+    assert results(event, events_hold_json_strings=strings) == [
+        QualityResult(ORDERS, event["entityId"], "email_not_null", False, at, "Found 3 nulls.")
+    ]
+
+
+def test_only_finished_runs_count():
+    passed = {s: [r.passed for r in results(result_event(s))] for s in ("Success", "Aborted", "Queued")}
+    assert passed == {"Success": [True], "Aborted": [], "Queued": []}
+
+
+def test_a_test_of_a_whole_table_with_a_long_message():
+    [result] = results(result_event("Failed", f"<#E::table::{CLIENT}>", result="Too few.\n" * 1000))
+    assert result.asset == CLIENT
+    assert MESSAGE_LIMIT - 10 < len(result.message) <= MESSAGE_LIMIT
+
+
+@pytest.mark.parametrize("fault", [{"timestamp": 10**18}, {"timestamp": None}, {"link": "elsewhere"}])
+def test_a_malformed_result_is_no_result(fault):
+    assert results(result_event("Failed", **fault)) == []
+
+
+@given(st.binary() | st.integers(0, 5000).map(lambda depth: b'{"entity":' + b"[" * depth))
+def test_other_bytes_hold_nothing(body):
+    assert (quality_results(body), refs_in(body)) == ([], [])
