@@ -5,7 +5,7 @@ lack it. That evidence is lost when a column is dropped, or when another file re
 the edits that a merge finds are noted in the asset's hints, for as long as they stand.
 """
 
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import msgspec
@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from metamend_core.assets import Asset
 from metamend_core.changes import Edit
 from metamend_core.documents import COLUMNS, Document, Path, leaves
+from metamend_core.fields import Fields
 
 _APPROVED = "approved"
 _ITSELF = ""
@@ -35,7 +36,7 @@ def merge(
     asset: Asset | None,
     listings: Mapping[str, Document],
     news: Mapping[str, Document | None],
-    editable: Container[str],
+    fields: Fields,
 ) -> Merged:
     """Take in what files say now, in their order. None is from a file that no longer lists the asset."""
     listed = {origin: document for origin, document in news.items() if document is not None}
@@ -50,7 +51,7 @@ def merge(
         return Merged(asset, held)
     dropped = [origin for origin in held if news.get(origin) is None and (asset.gone or origin in news)]
 
-    merger = _Merger(asset, editable)
+    merger = _Merger(asset, fields)
     for origin, new in listed.items():
         old = held.pop(origin, None)
         merger.take(old, new, list(held.values()))
@@ -64,9 +65,9 @@ def merge(
 
 
 class _Merger:
-    def __init__(self, asset: Asset, editable: Container[str]) -> None:
+    def __init__(self, asset: Asset, fields: Fields) -> None:
         self.asset = asset
-        self.editable = editable
+        self.fields = fields
         self.holders = _holders(asset.document)
         self.names = _column_names(asset.document)
         self.approved = msgspec.convert(asset.hints.get(_APPROVED, {}), dict[str, list[Edit]])
@@ -110,7 +111,7 @@ class _Merger:
 
         edits = {path: edit for path, edit in noted.items() if held.get(path) == edit.new}
         for path in spelt:
-            if path not in edits and path[0] in self.editable:
+            if path not in edits and path[0] in self.fields:
                 given = [values[path] for values in (was, *rest) if path in values] or [None]
                 if held.get(path) not in given:
                     edits[path] = Edit(spelt[path], given[0], held.get(path))

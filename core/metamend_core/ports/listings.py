@@ -23,7 +23,8 @@ class Listing(Struct, frozen=True, gc=False):
 
     @classmethod
     def of(cls, document: Document) -> Self:
-        packed = msgspec.json.encode(document)
+        # The encoder's own bytes keep the spare room that they grew, so they are copied.
+        packed = bytes(memoryview(msgspec.json.encode(document)))
         digest = hashlib.blake2b(packed, digest_size=16).hexdigest()
         return cls(Outline(digest, len(document.get(COLUMNS, ()))), packed)
 

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from metamend_core.assets import BUILT_IN, Asset, name_key
 from metamend_core.context import Context
+from metamend_core.documents import COLUMNS
 from metamend_core.merge import Merged, merge
 from metamend_core.ports.listings import Listing, Outline
 from metamend_core.usecases import catalog
@@ -102,4 +103,4 @@ def _plan(cx: Context, key: str, news: News, asset: Asset | None, listings: Mapp
 
 def _differ(before: Asset, after: Asset) -> bool:
     """Equal dicts may differ in order, and the order of columns is shown."""
-    return before != after or [*before.document.get("columns", ())] != [*after.document.get("columns", ())]
+    return before != after or [*before.document.get(COLUMNS, ())] != [*after.document.get(COLUMNS, ())]

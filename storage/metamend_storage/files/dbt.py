@@ -120,10 +120,7 @@ class _Project:
             if asset := outline.asset:
                 keys = found.setdefault(name_key(asset), [])
                 if keys and (first := self.outlines[keys[0]].asset) != asset and not self.shouts:
-                    self.values.notes.append(
-                        f"{self.path}: {quoted(asset)} was left out, as it differs from "
-                        f"{quoted(str(first))} only by letter case."
-                    )
+                    self.values.leave_out(self.path, asset, str(first))
                 else:
                     keys.append(key)
         return iter(found.values())
@@ -181,8 +178,8 @@ class _Project:
                     seen.add(parent)
                     if outline.ephemeral:
                         walk.append(parent)
-                    elif outline.asset:
-                        found.append(outline.asset)
+                    elif outline.asset not in (None, self.outlines[key].asset):
+                        found.append(str(outline.asset))
         return sorted(found)
 
     def _columns(self, key: str, node: Node, built: Node) -> Document:
@@ -209,10 +206,7 @@ class _Project:
             spelt = name(written.strip('"`'))
             first, _ = found.setdefault(spelt.casefold(), (spelt, _part(columns, written)))
             if first != spelt:
-                self.values.notes.append(
-                    f"{self.path}: the column {quoted(spelt)} of {key} was left out, as it differs from "
-                    f"{quoted(first)} only by letter case."
-                )
+                self.values.leave_out(self.path, f"{key}.{spelt}", f"{key}.{first}")
         return found
 
 
@@ -231,6 +225,8 @@ def _load(path: Path, kind: str) -> _Artifact:
     except (ValueError, RecursionError) as error:
         at = re.search(r"\(byte (\d+)\)", str(error))
         line = content.count(b"\n", 0, int(at[1]) if at else None) + 1
+        if re.search("surrogate|hex escape", str(error)):
+            raise Refusal(f"{path}, line {line}: A \\u escape is cut, or half of a surrogate pair.") from None
         raise Refusal(f"{path}, line {line}: This is not whole JSON in UTF-8: {error}.") from None
     version = re.search(rf"/{kind}/v(\d+)", str(artifact.metadata.get("dbt_schema_version")))
     if version is None:

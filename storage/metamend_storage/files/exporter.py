@@ -1,6 +1,9 @@
 """The catalog as a CSV file that an import reads back."""
 
 import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
@@ -25,13 +28,24 @@ async def export(runner: Runner, out: TextIO) -> int:
 
 async def export_to(runner: Runner, path: Path) -> int:
     """The file appears whole or not at all, since half of one would later be imported as the truth."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}.part")
     try:
-        with partial.open("x", encoding="utf-8", newline="") as out:
-            count = await export(runner, out)
-        partial.replace(path)
+        with _replacing(path) as out:
+            return await export(runner, out)
     except OSError as error:
         raise Refusal(f"{path} cannot be written: {error.strerror}.") from None
+
+
+@contextmanager
+def _replacing(path: Path) -> Iterator[TextIO]:
+    if path.exists() and not path.is_file():
+        raise Refusal(f"{path} is not a plain file. Leave it out to write to standard output.")
+    path = path.resolve()
+    partial = path.with_name(f".{path.name}.{os.getpid()}.part")
+    try:
+        with partial.open("w", encoding="utf-8", newline="") as out:
+            if path.exists():
+                shutil.copymode(path, partial)
+            yield out
+        partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
-    return count

@@ -57,7 +57,7 @@ async def import_paths(
     allow_shrink: bool = False,
     progress: Progress = lambda stage, done, total: None,
 ) -> Report:
-    """Import CSV files, dbt manifests and target folders. After a `Refusal` nothing has changed."""
+    """Import CSV, dbt and DataHub files. After a `Refusal` nothing has changed."""
     if origin is not None and len(paths) != 1:
         raise Refusal("--as names one file. Import the files one by one.")
     files = {origin_of(path) if origin is None else name(origin): path for path in paths}
@@ -79,7 +79,7 @@ async def import_paths(
     report.unchanged += len(seen - news.keys())
     report.unread_owners = dict(values.unread_owners.most_common())
     report.unread_tiers = dict(values.unread_tiers.most_common())
-    report.notes = values.notes
+    report.notes = list(dict.fromkeys(values.notes))
     return report
 
 
@@ -119,8 +119,8 @@ def _refuse_shrinking(path: Path, before: Mapping[str, Outline], now: Mapping[st
     ):
         if lost > max(few, had / 4):
             raise Refusal(
-                f"{path} no longer lists {lost:,} of the {had:,} {what} that it had, so it may be incomplete. "
-                "Nothing was changed. If they are really gone, import it with --allow-shrink."
+                f"{path} no longer lists {lost:,} of the {had:,} {what} that it had, so it may be "
+                "incomplete. Nothing was changed. If they are really gone, import it with --allow-shrink."
             )
 
 

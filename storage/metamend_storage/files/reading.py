@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from metamend_core.assets import name_key
-from metamend_core.documents import Document
+from metamend_core.documents import COLUMNS, Document
 from metamend_core.ports.listings import Listing
-from metamend_core.refusals import Refusal
-from metamend_storage.files import dbt
+from metamend_core.refusals import Refusal, quoted
+from metamend_storage.files import datahub, dbt
 from metamend_storage.files.sheet import Sheet
-from metamend_storage.files.values import Values
+from metamend_storage.files.values import Values, add_members, name, text
 
 _HEAD = 64 * 1024
 
@@ -20,7 +20,7 @@ def origin_of(path: Path) -> str:
 
 
 def listings_in(path: Path, values: Values, on_read: Callable[[int], None]) -> dict[str, Listing]:
-    """By name key. `on_read` hears now and then how many bytes are read. Raises `Refusal`."""
+    """By name key. `on_read` hears now and then about how many bytes are read. Raises `Refusal`."""
     documents = _documents(dbt.manifest_in(path), values, on_read)
     listings = {name_key(document["name"]): Listing.of(document) for document in documents}
     if not listings:
@@ -40,6 +40,46 @@ def _documents(path: Path, values: Values, on_read: Callable[[int], None]) -> It
         raise Refusal(f"{path} is empty, so nothing was changed.")
     if head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")):
         raise Refusal(f"{path} is a workbook or an archive. Save it as CSV UTF-8, or unpack it.")
+    if datahub.recognises(head):
+        return _vetted(path, datahub.read(path), values)
     if path.suffix.lower() == ".json" or head.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{"):
         return (entry.document for entry in dbt.read(path, values))
     return Sheet(path, values, on_read).documents()
+
+
+def _vetted(path: Path, documents: Iterator[Document], values: Values) -> Iterator[Document]:
+    """Documents in another catalog's words, held to the rules for a file."""
+    names: dict[str, str] = {}
+    for document in documents:
+        try:
+            vetted = _vet(path, document, values)
+        except Refusal as refusal:
+            raise Refusal(f"{path}, in {quoted(document['name'])}: {refusal}") from None
+        if (key := name_key(vetted["name"])) in names:
+            values.leave_out(path, vetted["name"], names[key])
+        else:
+            names[key] = vetted["name"]
+            yield vetted
+
+
+def _vet(path: Path, holder: Document, values: Values) -> Document:
+    vetted: Document = {}
+    for field, value in holder.items():
+        if field == "owners":
+            for owner, details in value.items():
+                values.add_owner(vetted, text(owner), details.get("roles", ()))
+        elif field == "tier":
+            values.offer_tier(vetted, text(value))
+        elif field == COLUMNS:
+            names: dict[str, str] = {}
+            for spelt, column in value.items():
+                first = names.setdefault(name(spelt).casefold(), spelt)
+                if first == spelt:
+                    vetted.setdefault(COLUMNS, {})[name(spelt)] = _vet(path, column, values)
+                else:
+                    values.leave_out(path, f"{holder['name']}.{spelt}", f"{holder['name']}.{first}")
+        elif isinstance(value, dict):
+            add_members(vetted, field, value)
+        else:
+            vetted[field] = name(value) if field == "name" else text(value)
+    return vetted

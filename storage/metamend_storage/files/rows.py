@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -12,6 +13,8 @@ from metamend_storage.files.values import FILE_LIMIT
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 50
 _LINE_LIMIT = 1 << 20
+# Besides an empty row: what psql prints under a result, and the fence around a file pasted from a chat.
+_NOTHING = re.compile(r"\s*+(?:\(\d+ rows?\)|```)?\s*+")
 _NOT_TEXT = re.compile("[\0\udc80-\udcff]")
 _LINES_PER_REPORT = 20_000
 
@@ -25,19 +28,19 @@ class Rows:
     """Finds the header and the separator, and then gives each row with the line on which it starts."""
 
     def __init__(
-        self, path: Path, is_header: Callable[[list[str]], bool], on_read: Callable[[int], None]
+        self, path: Path, likeness: Callable[[list[str]], int], on_read: Callable[[int], None]
     ) -> None:
         self.path = path
         self._on_read = on_read
         self._last_line = ""
-        self.header_line, self._separator, self.header = self._find_header(is_header)
+        self.header_line, self._separator, self.header = self._find_header(likeness)
         """The header is empty if there is none."""
 
     def problem(self, line: int, message: object) -> Refusal:
         return Refusal(f"{self.path}, line {line}: {message}")
 
     def __iter__(self) -> Iterator[tuple[int, list[str]]]:
-        """Every row is as wide as the header. Empty rows and repeats of the header are left out."""
+        """Every row is as wide as the header. Empty rows, footers and repeats of the header are left out."""
         # The module's own limit is below ours, which has the better message.
         csv.field_size_limit(max(csv.field_size_limit(), _LINE_LIMIT))
         lines = islice(self._lines(), self.header_line - 1, None)
@@ -47,7 +50,7 @@ class Rows:
             header = next(reader)
             line += 1
             for cells in reader:
-                if "".join(cells).strip() and cells != header:
+                if cells != header and not _NOTHING.fullmatch("".join(cells)):
                     yield line, cells if len(cells) == width else self._fit(line, cells)
                 line = self.header_line + reader.line_num
         except csv.Error as error:
@@ -71,32 +74,33 @@ class Rows:
             )
         return cells[:width] + [""] * (width - len(cells))
 
-    def _find_header(self, is_header: Callable[[list[str]], bool]) -> tuple[int, str, list[str]]:
-        """A title may read like a header of one cell, so a wider header further down comes before it."""
+    def _find_header(self, likeness: Callable[[list[str]], int]) -> tuple[int, str, list[str]]:
+        """A title may hold a word that is also a header, so the line that is most like one is taken."""
         found: tuple[int, str, list[str]] = (0, ",", [])
+        best = (0, 0)
         for number, line in enumerate(islice(self._lines(), _HEADER_WITHIN), 1):
             for separator in _SEPARATORS:
                 cells = next(csv.reader([line[:20_000]], delimiter=separator, skipinitialspace=True), [])
                 header = [heading(cell) for cell in cells]
-                if is_header(header) and sum(map(bool, header)) > 1:
-                    return number, separator, header
-                if is_header(header) and len(header) > len(found[2]):
-                    found = number, separator, header
+                if (known := likeness(header)) and (known, len(header)) > best:
+                    best, found = (known, len(header)), (number, separator, header)
         return found
 
     def _lines(self) -> Iterator[str]:
+        read = 0
         try:
             if self.path.stat().st_size > FILE_LIMIT:
                 raise Refusal(f"{self.path} is larger than {FILE_LIMIT >> 30} GB, which is the limit.")
             with self.path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
-                for number, line in enumerate(iter(lambda: file.readline(_LINE_LIMIT), ""), 1):
+                for number, line in enumerate(iter(partial(file.readline, _LINE_LIMIT), ""), 1):
                     if "\0" in line or (not line.isascii() and _NOT_TEXT.search(line)):
                         fault = "a NUL character" if "\0" in line else "bytes that are not UTF-8"
                         raise self.problem(number, f"This line holds {fault}. Save the file as CSV UTF-8.")
                     if len(line) == _LINE_LIMIT:
                         raise self.problem(number, "This line is longer than 1 MB, which is the limit.")
+                    read += len(line)
                     if number % _LINES_PER_REPORT == 0:
-                        self._on_read(file.buffer.tell())
+                        self._on_read(read)
                     self._last_line = line
                     yield line
         except OSError as error:

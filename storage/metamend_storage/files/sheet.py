@@ -1,7 +1,9 @@
 """The catalog as CSV: our own layout in both directions, and exports of `information_schema.columns`."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from itertools import compress, groupby
 from operator import itemgetter
 from pathlib import Path
 
@@ -19,7 +21,8 @@ HEADERS = (
     *("owners", "tier", "domain", "upstream", "terms"),
 )
 _SETS = ("tags", "terms", UPSTREAM)
-_ASSETS_ONLY = ("owners", "tier", "domain", UPSTREAM)
+_PLACING = ("column", "position")
+_ON_COLUMNS = ("type", "description", "tags", "terms")
 _OURS = {header: (header,) for header in HEADERS} | {
     "asset": ("asset", "asset_name"),
     "column": ("column", "column_name"),
@@ -37,6 +40,7 @@ _WAREHOUSE = _OURS | {
     "position": ("ordinal_position",),
     "description": ("description", "comment", "column_comment", "col_description"),
 }
+_KNOWN = {header for layout in (_OURS, _WAREHOUSE) for spellings in layout.values() for header in spellings}
 _SYSTEM_SCHEMAS = ("information_schema", "pg_catalog")
 _NULLS = ("NULL", "null", "\\N", "[NULL]")
 _MEMBER = re.compile(r'\s*(?:"((?:[^"]|"")*+)"\s*(?=[;,\n]|$)|([^;,\n]+))')
@@ -51,7 +55,7 @@ class Sheet:
 
     def __init__(self, path: Path, values: Values, on_read: Callable[[int], None] = lambda _: None) -> None:
         self._values = values
-        self._rows = rows = Rows(path, _is_header, on_read)
+        self._rows = rows = Rows(path, _likeness, on_read)
         if not rows.header:
             raise Refusal(
                 f"{path} has no header row. It needs the header `asset`, or `table_name` and `column_name`."
@@ -80,85 +84,94 @@ class Sheet:
     def documents(self) -> Iterator[Document]:
         """A sparse document for each asset, wherever its rows are in the file."""
         gathered = self._gather()
-        decoder = msgspec.json.Decoder(_Row)
+        decoder = msgspec.msgpack.Decoder(tuple[str, list[tuple[int, list[str]]]])
         for key in list(gathered):
-            yield self._document(decoder.decode_lines(gathered.pop(key)))
+            runs = map(decoder.decode, gathered.pop(key))
+            yield self._document([(line, asset, cells) for asset, rows in runs for line, cells in rows])
 
-    def _gather(self) -> dict[str, bytearray]:
-        """Each asset's rows, packed, since as objects a million of them would take a gigabyte."""
-        gathered: dict[str, bytearray] = {}
-        encoder = msgspec.json.Encoder()
+    def _gather(self) -> dict[str, list[bytes]]:
+        """Each asset's runs of rows, packed, since as objects a million of them would take a gigabyte."""
+        gathered: dict[str, list[bytes]] = {}
+        encoder, buffer = msgspec.msgpack.Encoder(), bytearray()
         places = [self._places[field] for field in self._fields]
+        others = itemgetter(*places) if len(places) > 1 else lambda cells: [cells[p] for p in places]
         naming, schema = itemgetter(*self._naming), self._places.get("schema")
-        last, asset, packed = None, "", bytearray()
-        for line, cells in self._rows:
-            if naming(cells) != last:
-                if schema is not None and cells[schema].strip().lower() in _SYSTEM_SCHEMAS:
-                    continue
-                last, asset = naming(cells), self._asset_name(line, cells)
-                packed = gathered.setdefault(name_key(asset), bytearray())
-            encoder.encode_into((line, asset, [cells[place] for place in places]), packed, -1)
-            packed += b"\n"
+        for _, run in groupby(self._rows, key=lambda row: naming(row[1])):
+            whole = list(run)
+            if schema is None or whole[0][1][schema].strip().lower() not in _SYSTEM_SCHEMAS:
+                asset = self._asset_name(*whole[0])
+                rows = [(line, others(cells)) for line, cells in whole]
+                encoder.encode_into((asset, rows), buffer)
+                gathered.setdefault(name_key(asset), []).append(bytes(buffer))
         return gathered
 
     def _asset_name(self, line: int, cells: list[str]) -> str:
         parts = [unguard(cells[place].strip()) for place in self._naming]
         try:
-            if not parts[-1].strip('". '):
+            if not parts[-1].strip('". `'):
                 raise Refusal("This row names no asset. Every row needs one, also the row of a column.")
             return name(".".join(part for part in parts if part))
         except Refusal as refusal:
             raise self._rows.problem(line, refusal) from None
 
     def _document(self, rows: list[_Row]) -> Document:
-        # Of two spellings the same one leads in every export, in whatever order its rows come.
-        first_line, asset, _ = max(rows, key=itemgetter(1)) if self._from_warehouse else rows[0]
+        asset = self._spelling(rows)
+        if "position" in self._places:
+            place = self._fields.index("position")
+            rows.sort(key=lambda row: row[2][place].strip().zfill(9))
         document: Document = {"name": asset}
         columns: Document = {}
         spellings: dict[str, tuple[int, str]] = {}
-        positions: dict[str, str] = {}
+        repeated: set[str] = set()
+        naming = self._fields.index("column") if "column" in self._fields else None
+        nulls = _NULLS if self._from_warehouse else ()
         for line, spelt, cells in rows:
+            if spelt != asset:
+                continue
             try:
-                if spelt != asset:
-                    self._clash(spelt, first_line, asset)
-                    continue
-                row = self._said(cells)
                 holder = document
-                if column := row.pop("column", None):
-                    seen_on, first = spellings.setdefault(name(column).casefold(), (line, column))
+                if naming is not None and (column := cells[naming].strip()):
+                    column = name(unguard(column))
+                    seen_on, first = spellings.setdefault(column.casefold(), (line, column))
                     if first != column:
-                        self._clash(f"{asset}.{column}", seen_on, f"{asset}.{first}")
+                        self._clash(f"{asset}.{column}", f"{asset}.{first}", seen_on)
                         continue
                     holder = columns.setdefault(column, {})
-                    positions[column] = row.get("position", "").zfill(9)
                     if len(columns) > COLUMN_LIMIT:
                         raise Refusal(f"The asset has more than {COLUMN_LIMIT:,} columns, the limit.")
-                for field, cell in row.items():
-                    if holder is not document and field in _ASSETS_ONLY:
-                        self._check_repeated(field, cell, rows[0], rows[-1], cells)
-                        self._put(document, field, cell)
-                    elif field != "position" and (field != "kind" or holder is document):
+                for field, cell in compress(zip(self._fields, cells, strict=True), cells):
+                    if field in _PLACING or cell in nulls or not (cell := text(unguard(cell))):
+                        continue
+                    if holder is document or field in _ON_COLUMNS:
                         self._put(holder, field, cell)
+                    elif field != "kind" and field not in repeated:
+                        self._check_repeated(field, cell, rows)
+                        repeated.add(field)
+                        self._put(document, field, cell)
             except Refusal as refusal:
                 raise self._rows.problem(line, refusal) from None
         if columns:
-            document[COLUMNS] = {
-                column: columns[column] for column in sorted(columns, key=positions.__getitem__)
-            }
+            document[COLUMNS] = columns
         return document
 
-    def _said(self, cells: list[str]) -> dict[str, str]:
-        nulls = _NULLS if self._from_warehouse else ()
-        return {
-            field: said
-            for field, cell in zip(self._fields, cells, strict=True)
-            if cell and (cell not in nulls or field == "column") and (said := text(unguard(cell)))
-        }
+    def _spelling(self, rows: list[_Row]) -> str:
+        """Of names that share a key, the same one leads in every export, however its rows are ordered."""
+        lines = {spelt: line for line, spelt, _ in reversed(rows)}
+        if len(lines) == 1:
+            return rows[0][1]
+        counts = Counter(spelt for _, spelt, _ in rows)
+        *others, leader = sorted(lines, key=lambda spelt: (counts[spelt], spelt))
+        for spelt in others:
+            try:
+                self._clash(spelt, leader, lines[leader])
+            except Refusal as refusal:
+                raise self._rows.problem(lines[spelt], refusal) from None
+        return leader
 
-    def _check_repeated(self, field: str, cell: str, first: _Row, last: _Row, cells: list[str]) -> None:
+    def _check_repeated(self, field: str, cell: str, rows: list[_Row]) -> None:
         """A sheet may repeat an asset's owners on every row. An owner of one column would gain the table."""
         place = self._fields.index(field)
-        if not cells[place] == first[2][place] == last[2][place]:
+        if len({cells[place].strip() for _, _, cells in rows}) > 1:
             raise Refusal(
                 f"A column has no {field} of its own. Put {quoted(cell)} on a row whose `column` is empty."
             )
@@ -184,18 +197,21 @@ class Sheet:
                 f"{quoted(holder[field], 40)}. Keep one of them."
             )
 
-    def _clash(self, spelt: str, first_line: int, first: str) -> None:
+    def _clash(self, spelt: str, other: str, line: int) -> None:
         """A warehouse may really hold both, and whoever exports it cannot rename them."""
-        cause = f"differs from {quoted(first)} on line {first_line} only by letter case or quotes"
         if not self._from_warehouse:
-            raise Refusal(f"{quoted(spelt)} {cause}. Spell them alike, or leave one out.")
-        note = f"{self._rows.path}: {quoted(spelt)} was left out, as it {cause}."
-        if note not in self._values.notes[-1:]:
-            self._values.notes.append(note)
+            raise Refusal(
+                f"{quoted(spelt)} differs from {quoted(other)} on line {line} only by letter case or quotes. "
+                "Spell them alike, or leave one out."
+            )
+        self._values.leave_out(self._rows.path, spelt, other)
 
 
-def _is_header(header: list[str]) -> bool:
-    return any(h in header for h in _OURS["asset"]) or {"table_name", "column_name"} <= {*header}
+def _likeness(header: list[str]) -> int:
+    """How many of a line's cells are headers that we know, if they are enough to name an asset."""
+    if any(h in header for h in _OURS["asset"]) or {"table_name", "column_name"} <= {*header}:
+        return len(_KNOWN.intersection(header))
+    return 0
 
 
 def _split(cell: str) -> list[str]:

@@ -1,7 +1,10 @@
 """From the words in a file to the values in a document, in the same way for every kind of file."""
 
+import re
+import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Sized
+from pathlib import Path
 
 from metamend_core.assets import NAME_LIMIT
 from metamend_core.documents import CONFIRMED, Document, key_in
@@ -12,7 +15,9 @@ from metamend_core.refusals import Refusal, Unclear, quoted
 FILE_LIMIT = 1 << 30
 TEXT_LIMIT = 100_000
 COLUMN_LIMIT = 50_000
-MEMBER_LIMIT = 5_000
+MEMBER_LIMIT = 1_000
+_RETURN = re.compile("\r\n?")
+_HALF_A_PAIR = re.compile("[\ud800-\udfff]")
 
 
 class Values:
@@ -26,6 +31,10 @@ class Values:
         """Whatever else the person who imports should hear of."""
         self._tiers: dict[str, str] = {}
 
+    def leave_out(self, file: Path, spelt: str, other: str) -> None:
+        """Names are matched in any letter case, so of two that differ in nothing else only one is taken."""
+        self.notes.append(f"{file}: {quoted(spelt)} was left out, as {quoted(other)} goes by the same name.")
+
     def add_owner(self, document: Document, written: str, roles: Sequence[str] = ()) -> None:
         # Address books and mail programs write `Ann Lee <ann@example.com>`.
         address = written.removesuffix(">").rpartition("<")[2] if written.count("@") == 1 else written
@@ -37,6 +46,8 @@ class Values:
         owner = key_in(owners, name(owner)) or owner
         held = owners.get(owner, {}).get("roles", ())
         owners[owner] = {"roles": list(dict.fromkeys([*held, *map(name, roles)]))}
+        _limit("owners", owners)
+        _limit("roles", owners[owner]["roles"])
 
     def tier(self, written: str) -> str:
         if written not in self._tiers:
@@ -60,10 +71,14 @@ def add_members(holder: Document, field: str, names: Iterable[str]) -> None:
         if member.casefold() not in known:
             known.add(member.casefold())
             members[member] = {} if field == "upstream" else CONFIRMED
-    if len(members) > MEMBER_LIMIT:
-        raise Refusal(f"There are more than {MEMBER_LIMIT:,} entries under {field}, which is the limit.")
+    _limit(field, members)
     if members:
         holder[field] = members
+
+
+def _limit(field: str, members: Sized) -> None:
+    if len(members) > MEMBER_LIMIT:
+        raise Refusal(f"There are more than {MEMBER_LIMIT:,} entries under {field}, which is the limit.")
 
 
 def text(written: str) -> str:
@@ -71,13 +86,18 @@ def text(written: str) -> str:
         raise Refusal(f"{quoted(written, 40)} is longer than {TEXT_LIMIT:,} characters, which is the limit.")
     if "\0" in written:
         raise Refusal(f"{quoted(written, 40)} holds a NUL character. Remove it.")
-    return written.replace("\r\n", "\n").replace("\r", "\n").strip()
+    if not written.isascii() and _HALF_A_PAIR.search(written):
+        raise Refusal(f"{written[:40]!a} holds half of a surrogate pair, which is not text. Remove it.")
+    return (_RETURN.sub("\n", written) if "\r" in written else written).strip()
 
 
 def name(written: str) -> str:
     """The name of an asset, a column, a label or a domain."""
     if len(written) > NAME_LIMIT:
         raise Refusal(f"The name {quoted(written, 40)} is longer than {NAME_LIMIT} characters, the limit.")
+    if written.isascii() and written.isidentifier():
+        return written
     if not (cleaned := text(written)):
         raise Refusal("A name is empty.")
-    return cleaned
+    # An accent is one character or two, depending on the program that wrote it.
+    return unicodedata.normalize("NFC", cleaned)

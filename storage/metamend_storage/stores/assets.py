@@ -72,7 +72,9 @@ _ENDING = (
     .limit(bindparam("limit"))
 )
 _COUNT = select(func.count()).where(~_a.gone)
-_ADD = insert(assets).returning(_a.key, _a.id)
+# With RETURNING each size of batch is a huge statement of its own, which the driver would keep prepared.
+_ADD = insert(assets)
+_IDS = select(_a.key, _a.id).where(_a.key.in_(_VALUES))
 _SAVE = update(assets).where(_a.id == bindparam("asset_id"))
 _LINK = insert(lineage)
 _UNLINK = delete(lineage).where(lineage.c.asset_id == bindparam("id"))
@@ -116,7 +118,8 @@ class SqlAssets(Store):
         if not new:
             return []
         rows = [_row(asset) for asset in new]
-        ids = {row.key: row.id for row in self.run(_ADD, rows)}
+        self.run(_ADD, rows)
+        ids = {row.key: row.id for row in self.rows_for(_IDS, [row["key"] for row in rows])}
         added = [replace(asset, id=ids[row["key"]]) for asset, row in zip(new, rows, strict=True)]
         self._link(added)
         self.transaction.search.index(added=added, removed=[])
@@ -127,7 +130,7 @@ class SqlAssets(Store):
         rewired = [b for a, b in versions if a.document.get(UPSTREAM) != b.document.get(UPSTREAM)]
         self.run_each(_UNLINK, [{"id": asset.id} for asset in rewired])
         self._link(rewired)
-        if renamed := [(a, b) for a, b in versions if (a.name, a.gone) != (b.name, b.gone)]:
+        if renamed := [(a, b) for a, b in versions if (a.name, a.kind, a.gone) != (b.name, b.kind, b.gone)]:
             self.transaction.search.index(
                 added=[b for _, b in renamed if not b.gone], removed=[a for a, _ in renamed if not a.gone]
             )

@@ -1,4 +1,5 @@
 import io
+import sys
 from pathlib import Path
 
 import click
@@ -17,7 +18,7 @@ async def command(here: Installation, file: Path | None) -> None:
     if file and file.name != "-":
         click.echo(f"Assets written to {file}: {await export_to(here.runner, file):,}.", err=True)
         return
-    out = io.TextIOWrapper(click.get_binary_stream("stdout"), encoding="utf-8", newline="")
+    out = io.TextIOWrapper(sys.stdout.buffer, encoding="utf-8", newline="")
     try:
         await export(here.runner, out)
     finally:

@@ -1,3 +1,4 @@
+import gc
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -39,6 +40,8 @@ async def command(
 
     if bool(paths) == (forget is not None):
         raise click.UsageError("Give the paths to import, or --forget and no other path.")
+    # Or the collector walks every loaded module again and again, also while the database is locked.
+    gc.freeze()
     with progress_bar() as show:
         if forget is not None:
             report = await importer.forget(here.runner, forget, show)
