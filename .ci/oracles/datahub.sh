@@ -3,12 +3,10 @@
 set -eu
 
 target="$(cd "$(dirname "$0")/../.." && pwd)/.oracles/datahub"
-wanted="acryl-datahub[datahub-kafka]==1.7.0.19 duckdb==1.4.1"
+wanted="acryl-datahub==1.7.0.19"
 
 [ "$(cat "$target/installed" 2>/dev/null)" = "$wanted" ] && exit 0
 rm -rf "$target"
 python3 -m venv --without-pip "$target"
-set -f
-# shellcheck disable=SC2086
-python3 -m pip --python "$target/bin/python" install --quiet --no-compile --disable-pip-version-check $wanted
+python3 -m pip --python "$target/bin/python" install --quiet --no-compile --disable-pip-version-check "$wanted"
 echo "$wanted" >"$target/installed"

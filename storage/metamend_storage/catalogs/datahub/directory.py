@@ -31,6 +31,8 @@ class Directory:
         self._titles: dict[str, str] = {}
         self._namesakes: Counter[tuple[str, str]] = Counter()
         self._names: dict[str, str] = {}
+        self.unrecorded: set[str] = set()
+        """Asked for already, so not worth asking for again."""
         self.add(entities)
 
     def add(self, entities: Iterable[Entity]) -> None:
@@ -47,9 +49,9 @@ class Directory:
 
     def lacks(self, urn: str) -> bool:
         """Whether the name of this URN has yet to be looked up."""
-        if urn in self._entities or urn in self._titles or urn.startswith(SYSTEM_ROLE):
+        if urn in self._entities or urn in self._titles or urn in self.unrecorded:
             return False
-        return type_of(urn) in NAMED or is_opaque(urn)
+        return (type_of(urn) in NAMED and not urn.startswith(SYSTEM_ROLE)) or is_opaque(urn)
 
     def asset(self, urn: str) -> str | None:
         name, title = asset_name(urn), self._titles.get(urn)

@@ -1,0 +1,186 @@
+"""From a change to Metadata Change Proposals: one keyed patch for each aspect that it touches.
+
+DataHub has two ways to apply a patch. *Templates* exist for some aspects on every server, and
+honour `If-Version-Match`. *Generic* patches work on any aspect, and may ignore it.
+"""
+
+import json
+from collections import defaultdict
+from typing import Any
+
+from msgspec import Struct
+
+from metamend_core.changes import Change, Edit
+from metamend_core.ports.source import Credit, Refused
+from metamend_storage.catalogs.datahub.aspects import ASSETS, Column, Entity, Labelled
+from metamend_storage.catalogs.datahub.client import Stored
+from metamend_storage.catalogs.datahub.directory import Directory
+from metamend_storage.catalogs.datahub.documents import LABELS, columns_of, tier_labels
+from metamend_storage.catalogs.datahub.lookup import Lookup
+from metamend_storage.catalogs.datahub.options import Tiering
+from metamend_storage.catalogs.datahub.urns import type_of
+
+Proposal = dict[str, Any]
+Steps = tuple[str, ...]
+
+_COLUMNS = "editableSchemaMetadata"
+# The aspect of each set of labels, and the field that holds a label's URN.
+_HELD_IN = {"tags": ("globalTags", "tag"), "terms": ("glossaryTerms", "urn")}
+
+
+class Reading(Struct, frozen=True):
+    """What a write needs from the read before it."""
+
+    stored: Stored
+    entity: Entity
+    directory: Directory
+
+
+class _Patch(Struct):
+    operations: dict[Steps, Any] = {}
+    """The value to add at each path, or None to remove it."""
+    keys: dict[str, list[str]] | None = None
+    """Set for a generic patch."""
+    replaces: bool = False
+    """It carries a whole array, so it must not land on any version but the one that was read."""
+
+    def encode(self) -> str:
+        operations = [
+            {"op": "remove" if value is None else "add", "path": Edit(steps).pointer}
+            | ({} if value is None else {"value": value})
+            for steps, value in self.operations.items()
+        ]
+        generic = {"arrayPrimaryKeys": self.keys, "patch": operations, "forceGenericPatch": True}
+        # Rest.li reads this string as bytes, one for each character, so it has to stay ASCII.
+        return json.dumps(operations if self.keys is None else generic, ensure_ascii=True)
+
+
+class Translation:
+    def __init__(self, reading: Reading, lookup: Lookup, tiering: Tiering) -> None:
+        self._stored, self._entity, self._directory = reading.stored, reading.entity, reading.directory
+        self._lookup = lookup
+        self._tiering = tiering
+        self._patches: dict[str, _Patch] = defaultdict(_Patch)
+
+    async def proposals(self, change: Change, credit: Credit, *, at_once: bool) -> list[Proposal]:
+        """A proposal that waits in a queue is not pinned to a version, or the one before it would void it."""
+        for edit in change.edits:
+            if edit.column is not None:
+                await self._column(edit, edit.column)
+            elif edit.field == "description":
+                patch = self._patches[ASSETS[type_of(self._stored.urn)].editable]
+                patch.keys = {}
+                _describe(
+                    patch, (), edit.new, self._entity.info.description, self._entity.editable.description
+                )
+            elif edit.field in LABELS:
+                await self._label(edit, self._entity, self._patches[_HELD_IN[edit.field][0]], ())
+            elif edit.field == "tier":
+                await self._tier(edit.new)
+        await self._owners([edit for edit in change.edits if edit.field == "owners"])
+        patches = [(aspect, patch) for aspect, patch in self._patches.items() if patch.operations]
+        return [self._proposal(aspect, p, credit, pinned=at_once or p.replaces) for aspect, p in patches]
+
+    def _proposal(self, aspect: str, patch: _Patch, credit: Credit, *, pinned: bool) -> Proposal:
+        # DataHub records the token as the actor, so the people behind the change go along as a note.
+        note = {"task": str(credit.task_id), "proposer": credit.proposer, "approver": credit.approver}
+        return {
+            "entityType": type_of(self._stored.urn),
+            "entityUrn": self._stored.urn,
+            "changeType": "PATCH",
+            "aspectName": aspect,
+            "aspect": {"value": patch.encode(), "contentType": "application/json-patch+json"},
+            "systemMetadata": {"properties": {f"metamend.{key}": text for key, text in note.items()}},
+            **({"headers": {"If-Version-Match": self._stored.version(aspect)}} if pinned else {}),
+        }
+
+    async def _column(self, edit: Edit, name: str) -> None:
+        column = columns_of(self._entity).get(name)
+        if column is None:
+            raise Refused(f"The column {name} is no longer there.")
+        patch, place = self._patches[_COLUMNS], ("editableSchemaFieldInfo", column.field_path)
+        # Without this, older servers reject the edit of a column that nobody has edited before.
+        patch.operations[*place, "fieldPath"] = column.field_path
+        edits = self._entity.editable_schema_metadata.edited
+        held = next((e for e in edits if e.field_path == column.field_path), Column(column.field_path))
+        if edit.field == "description":
+            _describe(patch, place, edit.new, column.description, held.description)
+        else:
+            await self._label(edit, held, patch, (*place, _HELD_IN[edit.field][0]))
+
+    async def _label(self, edit: Edit, held: Labelled, patch: _Patch, place: Steps) -> None:
+        field, name = edit.field, edit.path[-1]
+        if edit.new is not None:
+            urn = await self._lookup.urn(field, name)
+            patch.operations[*place, field, urn] = {_HELD_IN[field][1]: urn}
+            return
+        for urn in held.labels(field):
+            if self._directory.name(urn) == name:
+                patch.operations[*place, field, urn] = None
+
+    async def _tier(self, tier: str | None) -> None:
+        if urn := self._tiering.property:
+            operations = self._patches["structuredProperties"].operations
+            if tier is not None:
+                value = await self._lookup.property_value(tier)
+                operations["properties", urn] = {"propertyUrn": urn, "values": [value]}
+            elif self._entity.property_values(urn):
+                operations["properties", urn] = None
+            return
+        field = self._tiering.held_as + "s"
+        aspect, key = _HELD_IN[field]
+        operations = self._patches[aspect].operations
+        for urn in tier_labels(self._entity, self._directory, self._tiering):
+            operations[field, urn] = None
+        if tier is not None:
+            urn = await self._lookup.urn("tier", tier)
+            operations[field, urn] = {key: urn}
+
+    async def _owners(self, edits: list[Edit]) -> None:
+        held: list[dict[str, Any]] = self._stored.aspects.get("ownership", {}).get("owners", [])
+        owners = list(zip(self._entity.ownership.owners, held, strict=True))
+        dropped: list[dict[str, Any]] = []
+        added: list[dict[str, Any]] = []
+        for edit in edits:
+            name, roles = edit.path[-1], set() if edit.new is None else {*edit.new["roles"]} or {""}
+            theirs = [
+                (self._directory.role(o), raw) for o, raw in owners if self._directory.name(o.owner) == name
+            ]
+            # An entry without a role shows in no list of roles, so only the owner's removal takes it away.
+            dropped += [raw for role, raw in theirs if not roles or role not in {*roles, ""}]
+            for role in sorted(roles - {role for role, _ in theirs}):
+                urn = theirs[0][1]["owner"] if theirs else await self._lookup.urn("owners", name)
+                kind = await self._lookup.ownership_type(role)
+                added.append({"owner": urn, **kind, "source": {"type": "MANUAL"}})
+        if dropped or added:
+            self._patches["ownership"] = _ownership_patch(held, dropped, added)
+
+
+def _describe(
+    patch: _Patch, place: Steps, text: str | None, ingested: str | None, edited: str | None
+) -> None:
+    """Going back to the ingested text uncovers it. A copy of it would hide its later versions."""
+    if text is not None and text != (ingested or "").strip():
+        patch.operations[*place, "description"] = text
+    elif edited is not None:
+        patch.operations[*place, "description"] = None
+
+
+def _ownership_patch(
+    held: list[dict[str, Any]], dropped: list[dict[str, Any]], added: list[dict[str, Any]]
+) -> _Patch:
+    """The template's keys differ between releases, so we name our own, to suit the entries at hand.
+
+    Older servers fail on a key that an entry lacks, and all of them merge entries whose keys are equal.
+    """
+    entries = held + added
+    keys = ["owner", "type", *(["typeUrn"] if all(entry.get("typeUrn") for entry in entries) else [])]
+
+    def path(entry: dict[str, Any]) -> Steps:
+        return ("owners", *(entry[key] for key in keys))
+
+    if len({*map(path, entries)}) < len(entries):
+        return _Patch({("owners",): [entry for entry in entries if entry not in dropped]}, replaces=True)
+    return _Patch(
+        dict.fromkeys(map(path, dropped)) | {path(entry): entry for entry in added}, {"owners": keys}
+    )

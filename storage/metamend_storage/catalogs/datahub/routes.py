@@ -1,0 +1,47 @@
+"""The ways in which a proposal reaches DataHub."""
+
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
+from datetime import timedelta
+
+from metamend_core.changes import Change
+from metamend_core.documents import Document
+from metamend_core.ports.source import Finding
+from metamend_storage.catalogs.datahub.client import Client
+from metamend_storage.catalogs.datahub.proposals import Proposal
+
+Shown = Callable[[Document | None], None]
+
+
+class Route:
+    patience: timedelta | None = None
+    """How long a proposal may travel. None where it is stored by the time that `send` returns."""
+    advice = ""
+    """Where to look if it never arrives."""
+
+    async def send(self, proposals: Sequence[Proposal], change: Change) -> str:
+        """Returns a receipt for `recall`."""
+        raise NotImplementedError
+
+    async def recall(self, receipt: str) -> None:
+        """Keep it from arriving, if that can still be done."""
+
+    @asynccontextmanager
+    async def reading(self, urn: str) -> AsyncIterator[Shown]:
+        """Around each read of an asset, which reports what it has found."""
+        yield lambda document: None
+
+    async def check(self) -> list[Finding]:
+        return []
+
+    async def close(self) -> None:
+        pass
+
+
+class Rest(Route):
+    def __init__(self, client: Client) -> None:
+        self._client = client
+
+    async def send(self, proposals: Sequence[Proposal], change: Change) -> str:
+        await self._client.propose(proposals)
+        return ""

@@ -1,0 +1,95 @@
+"""One pass over the catalog: everything, or what the change log names."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import AsyncIterator, Iterable
+from functools import partial
+
+from metamend_core.documents import UPSTREAM
+from metamend_core.ports.source import Page, Record
+from metamend_storage.catalogs.datahub.aspects import ASSETS, Entity
+from metamend_storage.catalogs.datahub.changelog import changes_since, end_of_log
+from metamend_storage.catalogs.datahub.client import Client, Stored
+from metamend_storage.catalogs.datahub.directory import Directory
+from metamend_storage.catalogs.datahub.documents import document_of, hints_of, mentions, with_lineage
+from metamend_storage.catalogs.datahub.lookup import Lookup
+from metamend_storage.catalogs.datahub.options import Options
+from metamend_storage.catalogs.datahub.urns import asset_name, type_of
+from metamend_storage.remote import patiently
+
+
+class Scan:
+    def __init__(self, client: Client, lookup: Lookup, options: Options) -> None:
+        self._client = client
+        self._lookup = lookup
+        self._options = options
+        self._settings = hashlib.sha256(options.model_dump_json(include={"url", "tier"}).encode()).hexdigest()
+        self._directory = Directory()
+        self._producers: dict[str, list[str]] = defaultdict(list)
+
+    async def pages(self, since: str | None) -> AsyncIterator[Page]:
+        # Other settings give other documents, so a cursor holds only for those under which it was made.
+        settings, _, last = (since or "").partition(" ")
+        changes = await changes_since(self._client, last) if settings == self._settings else None
+        offset: str | None
+        if changes:
+            urns, offset = changes
+            total, rest = len(urns), self._changed(sorted(urns))
+        else:
+            # The offset is taken before the listing, so that what changes meanwhile is read again next time.
+            offset = await end_of_log(self._client)
+            counts = [(await patiently(partial(self._client.peek, kind)))[1] for kind in ASSETS]
+            total, rest = sum(filter(None, counts)), self._all()
+        self._directory, labels = await self._lookup.everything()
+        teams, domains = tuple(self._directory.teams()), tuple(self._directory.domains())
+        yield Page(labels=tuple(labels), teams=teams, domains=domains, total=total or None)
+        async for page in rest:
+            yield page
+        yield Page(cursor=offset and f"{self._settings} {offset}", complete=not changes)
+
+    async def _all(self) -> AsyncIterator[Page]:
+        for kind in ASSETS:
+            async for found in self._client.scroll(kind):
+                entities = _assets(found)
+                self._note_outputs(entities)
+                if entities:
+                    yield Page(records=await self._records(entities))
+
+    async def _changed(self, urns: list[str]) -> AsyncIterator[Page]:
+        if any(type_of(urn) == "dataset" for urn in urns):
+            # The index may not list a new job yet, so the jobs that changed are read by their URNs.
+            jobs = {urn for urn in urns if type_of(urn) == "dataJob"}
+            aspects = ["dataJobKey", "status", "dataJobInputOutput"]
+            self._note_outputs(_assets(await patiently(partial(self._client.get, jobs, aspects))))
+            async for found in self._client.scroll("dataJob", aspects):
+                self._note_outputs(job for job in _assets(found) if job.urn not in jobs)
+        for start in range(0, len(urns), self._options.page_size):
+            batch = urns[start : start + self._options.page_size]
+            entities = _assets(await patiently(partial(self._client.living, batch)))
+            gone = {*batch} - {entity.urn for entity in entities}
+            yield Page(records=await self._records(entities), gone=tuple(sorted(gone)))
+
+    def _note_outputs(self, jobs: Iterable[Entity]) -> None:
+        for job in jobs:
+            for urn in job.outputs:
+                self._producers[urn].append(job.urn)
+
+    async def _records(self, entities: list[Entity]) -> tuple[Record, ...]:
+        directory = self._directory
+        directory.add(entities)
+        named = {urn for entity in entities for urn in (*mentions(entity), *entity.inputs)}
+        await patiently(partial(self._lookup.complete, directory, named))
+        return tuple(map(self._record, entities))
+
+    def _record(self, entity: Entity) -> Record:
+        # Without the key, our copy would keep lineage that DataHub has dropped.
+        document = {**document_of(entity, self._directory, self._options.tier), UPSTREAM: {}}
+        upstream = [*entity.inputs, *sorted(self._producers.get(entity.urn, ()))]
+        document = with_lineage(document, upstream, self._directory)
+        return Record(entity.urn, document, hints_of(entity, self._directory))
+
+
+def _assets(found: list[Stored]) -> list[Entity]:
+    """The index can list an asset for a while after its deletion."""
+    entities = (stored.entity for stored in found if asset_name(stored.urn))
+    return [entity for entity in entities if not entity.status.removed]

@@ -1,0 +1,98 @@
+"""DataHub behind the source port."""
+
+import time
+from collections.abc import AsyncIterator
+from datetime import datetime
+from pathlib import Path
+
+from metamend_core.assets import Asset
+from metamend_core.changes import Change
+from metamend_core.ports.source import Credit, Finding, Page, Record, Refused
+from metamend_core.tasks import Pending
+from metamend_storage.catalogs.datahub import assertions, checkup, pages, vetting
+from metamend_storage.catalogs.datahub.client import Client
+from metamend_storage.catalogs.datahub.documents import document_of, hints_of, mentions
+from metamend_storage.catalogs.datahub.folder import Folder
+from metamend_storage.catalogs.datahub.kafka import Kafka
+from metamend_storage.catalogs.datahub.lookup import Lookup
+from metamend_storage.catalogs.datahub.options import Options
+from metamend_storage.catalogs.datahub.proposals import Reading, Translation
+from metamend_storage.catalogs.datahub.routes import Rest, Route
+from metamend_storage.catalogs.datahub.scan import Scan
+from metamend_storage.catalogs.datahub.urns import asset_name
+
+
+class DataHub:
+    closed_fields = frozenset({"tags", "terms", "owners", "tier"})
+
+    def __init__(self, name: str, options: Options, base: Path) -> None:
+        self.name = name
+        self._options = options
+        self._client = Client(name, options)
+        self._lookup = Lookup(self._client, options.tier)
+        self._web_app = pages.web_app(options)
+        self._route: Route = Rest(self._client)
+        if options.folder is not None:
+            self._route = Folder(base / options.folder)
+        if options.kafka is not None:
+            self._route = Kafka(options.kafka, self._client, options.url)
+
+    def vet(self, asset: Asset, change: Change) -> Change:
+        return vetting.vetted(change, asset.document, asset.hints, self._options)
+
+    def link(self, asset: Asset) -> str | None:
+        return pages.page_of(asset.ref, self._web_app) if asset.ref and self._web_app else None
+
+    def identify(self, url: str) -> str | None:
+        return pages.urn_in(url, self._web_app)
+
+    def scan(self, since: str | None) -> AsyncIterator[Page]:
+        return Scan(self._client, self._lookup, self._options).pages(since)
+
+    async def read(self, ref: str) -> Record | None:
+        async with self._route.reading(ref) as shown:
+            record = await self._fetch(ref)
+            shown(record.document if record else None)
+        return record
+
+    async def write(self, record: Record, change: Change, credit: Credit) -> Pending | None:
+        for edit in change.edits:
+            if reason := vetting.out_of_reach(edit, record.hints):
+                raise Refused(reason)
+        patience = self._route.patience
+        translation = Translation(record.raw, self._lookup, self._options.tier)
+        if not (proposals := await translation.proposals(change, credit, at_once=patience is None)):
+            return None
+        receipt = await self._route.send(proposals, change)
+        if patience is None:
+            return None
+        return Pending("sent", token=f"{time.time() + patience.total_seconds():.0f} {receipt}")
+
+    async def follow(self, pending: Pending) -> Pending | None:
+        """No file or broker tells what became of a proposal, so it is "sent" until a read shows it."""
+        deadline, _, receipt = pending.token.partition(" ")
+        if time.time() < float(deadline):
+            return pending
+        await self._route.recall(receipt)
+        raise Refused(f"The change was sent, but {self.name} never showed it. {self._route.advice}".strip())
+
+    def assertion_results(self, since: datetime) -> AsyncIterator[assertions.AssertionResult]:
+        """The latest finished runs of each data quality check, oldest to newest."""
+        return assertions.results_since(self._client, since)
+
+    async def check(self) -> list[Finding]:
+        return await checkup.findings(self._client, self._lookup, self._route, self._options)
+
+    async def close(self) -> None:
+        await self._route.close()
+        await self._client.remote.close()
+
+    async def _fetch(self, urn: str) -> Record | None:
+        found = await self._client.living([urn]) if asset_name(urn) else []
+        if not found:
+            return None
+        entity = found[0].entity
+        directory = await self._lookup.about({*mentions(entity)})
+        directory.add([entity])
+        document = document_of(entity, directory, self._options.tier)
+        return Record(urn, document, hints_of(entity, directory), Reading(found[0], entity, directory))
