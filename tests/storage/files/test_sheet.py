@@ -46,8 +46,8 @@ def read(tmp_path, values):
         "Asset\nAsset, by team\n\n" + CLEAN.replace("\nshop", "\n,,,\n\nshop"),
         "```csv\n" + CLEAN + "```\n",
         CLEAN + CLEAN,
-        "sep=;\n Tags ;Asset Name;COLUMN;Description\n;shop.orders ; id;Café\n'
-        'a|b;shop.orders;;Orders, all;;\n",
+        "sep=;\n Tags ;Asset Name;COLUMN;Description\n;shop.orders ; id;Café\n"
+        "a|b;shop.orders;;Orders, all;;\n",
         "asset\tcolumn\tdescription\ttags\nshop.orders\t\tOrders, all\ta|b\nshop.orders\tid\tCafé\n",
     ],
 )
