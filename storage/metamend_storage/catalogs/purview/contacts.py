@@ -60,13 +60,16 @@ async def _keep_relationships(purview: Service, before: Json) -> None:
     """Apache Atlas leaves alone the relationships that an upsert omits. Purview does not promise to."""
     had = _relationships(before)
     after = await Entities(purview).one(before["guid"]) if had else None
-    if after is None or _relationships(after):
+    if after is None:
+        return
+    kept = _relationships(after)
+    if not (lost := [name for name in had if name not in kept]):
         return
     try:
-        await _upsert(purview, after, {"relationshipAttributes": had})
+        await _upsert(purview, after, {"relationshipAttributes": had | kept})
     except SourceError as fault:
         raise Refused(
-            f"Purview dropped the asset's {listed(had)} when it stored the contacts, "
+            f"Purview dropped the asset's {listed(lost)} when it stored the contacts, "
             f"and they could not be put back. {fault}"
         ) from None
 

@@ -12,24 +12,24 @@ def path_of(guid: str) -> str:
     return f"{ATLAS}/entity/guid/{segment(guid)}"
 
 
-def related(entity: Json, *relations: str) -> list[Json]:
-    """The living references under these names. Purview keeps the deleted ones in the list."""
-    found: list[Json] = []
-    for relation in relations:
-        held = (entity.get("relationshipAttributes") or {}).get(relation) or []
-        found += held if isinstance(held, list) else [held]
+def related(entity: Json, relation: str) -> list[Json]:
+    """The living references under this name. Purview keeps the deleted ones in the list."""
+    held = (entity.get("relationshipAttributes") or {}).get(relation) or []
     return [
-        each for each in found if "DELETED" not in (each.get("entityStatus"), each.get("relationshipStatus"))
+        each
+        for each in (held if isinstance(held, list) else [held])
+        if "DELETED" not in (each.get("entityStatus"), each.get("relationshipStatus"))
     ]
 
 
-def guids(entity: Json, *relations: str) -> list[str]:
-    return [each["guid"] for each in related(entity, *relations)]
+def guids(entity: Json, relation: str) -> list[str]:
+    return [each["guid"] for each in related(entity, relation)]
 
 
 class Entities:
-    def __init__(self, purview: Service) -> None:
+    def __init__(self, purview: Service, *, skip_forbidden: bool = False) -> None:
         self._purview = purview
+        self._skip_forbidden = skip_forbidden
         self._batch = BATCH
 
     async def one(self, guid: str) -> Json | None:
@@ -46,26 +46,28 @@ class Entities:
         return {guid: entity for guid, entity in found.items() if entity.get("status") != "DELETED"}
 
     async def _read(self, batch: list[str], query: Json) -> dict[str, Json]:
-        if len(batch) == 1:
-            try:
-                reply = await self._purview.get(path_of(batch[0]), query)
-            except Missing:
-                return {}
-            return {**(reply.get("referredEntities") or {}), batch[0]: reply["entity"]}
         half = len(batch) // 2
         try:
-            reply = await self._purview.get(f"{ATLAS}/entity/bulk", {**VERSION, "guid": batch, **query})
-        except (Missing, Denied) as fault:
-            # One unknown guid may fail the whole call, and no limit on the length of a URL is published.
-            if isinstance(fault, Denied):
-                if fault.status != HTTPStatus.REQUEST_URI_TOO_LONG:
-                    raise
+            return await (self._bulk(batch, query) if half else self._single(batch[0], query))
+        except Missing:
+            pass
+        except Denied as denial:
+            # No limit on the length of a URL is published.
+            if denial.status == HTTPStatus.REQUEST_URI_TOO_LONG and half:
                 self._batch = min(self._batch, half)
-            return await self._read(batch[:half], query) | await self._read(batch[half:], query)
-        found = {
-            **(reply.get("referredEntities") or {}),
-            **{e["guid"]: e for e in reply.get("entities") or ()},
-        }
+            elif not (denial.status == HTTPStatus.FORBIDDEN and self._skip_forbidden):
+                raise
+        # One guid may have failed the whole call.
+        return await self._read(batch[:half], query) | await self._read(batch[half:], query) if half else {}
+
+    async def _single(self, guid: str, query: Json) -> dict[str, Json]:
+        reply = await self._purview.get(path_of(guid), query)
+        return {**(reply.get("referredEntities") or {}), guid: reply["entity"]}
+
+    async def _bulk(self, batch: list[str], query: Json) -> dict[str, Json]:
+        reply = await self._purview.get(f"{ATLAS}/entity/bulk", {**VERSION, "guid": batch, **query})
+        found = dict(reply.get("referredEntities") or {})
+        found |= {entity["guid"]: entity for entity in reply.get("entities") or ()}
         for guid in batch:
             if guid not in found:
                 # Only Purview's word on this very guid shows that it is gone.

@@ -54,6 +54,8 @@ class Reader:
         self.purview = purview
         self.options = options
         self.entities = Entities(purview)
+        # Lineage may lead into collections on which the application has no role.
+        self._neighbours = Entities(purview, skip_forbidden=True)
         self.typedefs = Typedefs(purview, options)
         self.glossary = Glossary(purview)
         self.collections = Collections(purview)
@@ -109,13 +111,13 @@ class Reader:
     async def _upstream(self, assets: dict[str, Json]) -> dict[str, list[str]]:
         """From the processes' inputs, as the lineage route costs a call an asset and cuts wide graphs."""
         makers = {ref: guids(entity, "outputFromProcesses") for ref, entity in assets.items()}
-        processes = await self.entities.several(guid for each in makers.values() for guid in each)
+        processes = await self._neighbours.several(guid for each in makers.values() for guid in each)
         inputs = {
             ref: [guid for each in made_by for guid in guids(processes.get(each, {}), "inputs")]
             for ref, made_by in makers.items()
         }
         others = (guid for each in inputs.values() for guid in each if guid not in assets)
-        known = await self.entities.several(others, bare=True) | assets
+        known = await self._neighbours.several(others, bare=True) | assets
         return {
             ref: [name_of(known[g]) for g in each if g in known and g != ref] for ref, each in inputs.items()
         }

@@ -138,6 +138,13 @@ async def test_adding_an_owner_keeps_everything_else(account, shop):
     }
 
 
+async def test_terms_come_back_if_an_upsert_drops_just_them(account, server, shop):
+    meanings = account.entities[ORDERS]["relationshipAttributes"]["meanings"]
+    server.interrupt(writing, meanings.clear)
+    assert (await shop.applied("owners", DEV.handle)).status is Status.APPLIED
+    assert list((await shop.document(NAME))["terms"]) == ["Finance.Revenue"]
+
+
 async def test_an_invalid_payload_is_a_refused_write_and_no_deleted_asset(server, shop):
     """Purview answers ATLAS-404-00-007."""
     server.interrupt(writing, Rejection(404, "ATLAS-404-00-007", "Invalid instance."))

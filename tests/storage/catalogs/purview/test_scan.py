@@ -124,6 +124,12 @@ async def test_without_graph_the_scan_fails_and_does_not_drop_the_owners(server,
         await scan(source)
 
 
+async def test_lineage_into_a_closed_collection_is_left_out(server, dial):
+    server.interrupt(lambda call: CLICKS in call.url, Rejection(403, "Unauthorized"), forever=True)
+    found = await scan(dial(object_types="Tables"))
+    assert found.documents[ORDERS]["upstream"] == {"lake.example.com.raw.visits.csv": {}}
+
+
 @under_both_readings
 async def test_all_load_once_where_long_urls_are_refused(account, server, source):
     """300 assets, and the server answers 414 to long URLs. One of them is deleted and still indexed."""
