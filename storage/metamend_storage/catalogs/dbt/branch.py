@@ -1,0 +1,121 @@
+"""What goes on our branch: one commit for each approved change, and merges of the base. It all blocks."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from urllib.parse import quote, unquote
+
+from msgspec import Struct
+
+from metamend_core.changes import Change
+from metamend_core.ports.source import Credit, Refused
+from metamend_core.refusals import listed
+from metamend_storage.catalogs.dbt.git import Clone, identity
+from metamend_storage.catalogs.dbt.project import Outrun, Project
+from metamend_storage.catalogs.dbt.trees import Commit, Edited, Tree
+
+MARK = "Metamend-Task"
+_ASSET = "Metamend-Asset"
+
+
+class Order(Struct, frozen=True):
+    """All that it takes to make one commit."""
+
+    ref: str
+    change: Change
+    credit: Credit
+
+    @property
+    def mark(self) -> str:
+        return f"{self.credit.task_id}/{self.change.fingerprint[:8]}"
+
+    @property
+    def message(self) -> str:
+        """It holds no proposed value, so nothing that was typed can mention someone or close an issue."""
+        credit, ref = self.credit, quote(self.ref, safe="")
+        fields = listed(dict.fromkeys(edit.field for edit in self.change.edits))
+        return (
+            f"Update the {fields} of {ref.split('.', 2)[-1]}\n\n"
+            f"Proposed-by: {identity(credit.proposer_name, credit.proposer)}\n"
+            f"Approved-by: {identity(credit.approver_name, credit.approver)}\n"
+            f"{MARK}: {self.mark}\n{_ASSET}: {ref}\n"
+        )
+
+
+class Committer:
+    def __init__(self, clone: Clone, project: Project, folder: str) -> None:
+        self._clone, self._project = clone, project
+        self.tree = lru_cache(maxsize=4)(lambda name: Commit(clone, name, folder))
+        self.assets = lru_cache(maxsize=4)(self._assets)
+
+    def add(self, base: str, tip: str, order: Order) -> str:
+        """The new tip. Raises `Outrun` if the base itself has moved away from the old value."""
+        tree = self.tree(tip)
+        try:
+            texts = self._project.edit(tree, order.ref, order.change)
+        except Outrun:
+            self._project.edit(self.tree(base), order.ref, order.change)
+            raise Refused(
+                "The open request already changes this value. Merge or close it, then retry."
+            ) from None
+        if not texts and order.mark in self._clone.trailers(MARK, f"{base}..{tip}"):
+            return tip
+        author = identity(order.credit.proposer_name, order.credit.proposer)
+        return self._clone.commit([tip], tree.staged(texts), order.message, author=author)
+
+    def catch_up(self, base: str, tip: str, *, only_conflicts: bool = False) -> str:
+        """The tip with the base merged in, or as it was if it takes a person to do that."""
+        fork = self._clone.fork(tip, base)
+        if fork == base:
+            return tip
+        merged, conflicts = self._clone.merge(tip, base)
+        if only_conflicts and not conflicts:
+            return tip
+        texts = self._resolve(fork, base, tip, merged, conflicts) if conflicts else {}
+        if texts is None:
+            return tip
+        files = self.tree(base).staged(texts)
+        return self._clone.commit([tip, base], files, "Merge the base branch\n", tree=merged)
+
+    def _assets(self, base: str, tip: str, *paths: str) -> dict[str, None]:
+        """The refs that the branch changes, in order."""
+        return dict.fromkeys(map(unquote, self._clone.trailers(_ASSET, f"{base}..{tip}", paths)))
+
+    def _resolve(
+        self, fork: str, base: str, tip: str, merged: str, conflicts: list[str]
+    ) -> dict[str, str] | None:
+        """Edits on neighbouring lines conflict for git, but ours can be made again on the base's text."""
+        before, ours, theirs = self.tree(fork), self.tree(tip), self.tree(base)
+        paths = [path.removeprefix(ours.prefix) for path in conflicts]
+        refs = self._assets(base, tip, *conflicts)
+        if not refs or any(tree.read(path) is None for tree in (ours, theirs) for path in paths):
+            return None
+        try:
+            changes = [
+                (ref, Change.between(old.document, new.document))
+                for ref in refs
+                if (old := self._project.record(before, ref)) and (new := self._project.record(ours, ref))
+            ]
+            # If the changes do not account for every line of a file, a person's work is in it.
+            again = Edited(before, self._replay(before, {}, changes))
+            if any(_lines(again, path) != _lines(ours, path) for path in paths):
+                return None
+            texts = {path: (theirs.read(path) or b"").decode() for path in paths}
+            return self._replay(self.tree(merged), texts, changes)
+        except (Refused, UnicodeDecodeError):
+            return None
+
+    def _replay(
+        self, tree: Tree, texts: dict[str, str], changes: Sequence[tuple[str, Change]]
+    ) -> dict[str, str]:
+        """Where someone has set the same value otherwise, theirs stays, and the task ends as a conflict."""
+        for ref, change in changes:
+            for edit in change.edits:
+                try:
+                    texts = texts | self._project.edit(Edited(tree, texts), ref, Change((edit,)))
+                except Outrun:
+                    continue
+        return texts
+
+
+def _lines(tree: Tree, path: str) -> list[bytes]:
+    return sorted((tree.read(path) or b"").splitlines())

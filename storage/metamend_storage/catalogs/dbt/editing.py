@@ -1,0 +1,125 @@
+"""From one edit of a document to the splices of the resource's YAML file that make it."""
+
+from collections.abc import Callable
+from typing import Any
+
+from metamend_core.changes import Edit
+from metamend_storage.catalogs.dbt import jinja
+from metamend_storage.catalogs.dbt.layout import mapping, several
+from metamend_storage.catalogs.dbt.manifest import Manifest
+from metamend_storage.catalogs.dbt.resource import META_KEYS, NESTED, Resource, folded
+from metamend_storage.catalogs.dbt.sheet import Place, Sheet
+from metamend_storage.catalogs.dbt.splice import drop, parse, put
+from metamend_storage.files.values import name
+
+
+class Editor:
+    def __init__(self, resource: Resource, manifest: Manifest) -> None:
+        self._resource, self._manifest = resource, manifest
+        self._sheet = resource.sheet
+
+    def make(self, edit: Edit) -> Sheet:
+        """Raises `Tangled`."""
+        resource = self._resource
+        if not resource.listed:
+            self._sheet = self._sheet if self._sheet.text else parse(f"version: 2\n\n{resource.section}:\n")
+            self._put(resource.place, {"name": resource.key[-1]})
+        if edit.column and folded(edit.column) not in resource.columns:
+            self._put(resource.column_place(edit.column), {"name": edit.column})
+        if edit.field == "description":
+            self._set(resource.description_place(edit.column), edit.new and jinja.inert(edit.new))
+        elif edit.field == "tags":
+            self._tag(edit, str(edit.member))
+        elif edit.field == "tier":
+            self._tier(edit.new)
+        else:
+            self._owner(edit, str(edit.member))
+        return self._sheet
+
+    def _tag(self, edit: Edit, tag: str) -> None:
+        if edit.new is not None:
+            place = self._resource.setting_place("tags", edit.column)
+            self._relist(place, [*several(self._sheet.get(place)), tag])
+            return
+        for place in self._resource.setting_places("tags", edit.column):
+            held = several(self._sheet.get(place))
+            kept = [each for each in held if not each or name(str(each)).casefold() != tag.casefold()]
+            if kept != held:
+                self._relist(place, kept)
+
+    def _tier(self, tier: str | None) -> None:
+        def spelt(old: Any) -> Any:
+            """As its neighbours are: `2`, `Tier2` or `Tier.Tier2`."""
+            number = (tier or "").removeprefix("Tier")
+            if number.isdecimal() and number.isascii() and str(old).isdecimal():
+                return int(number)
+            return f"Tier.{tier}" if tier and number != tier and str(old).startswith("Tier.") else tier
+
+        self._change_meta("tier", spelt)
+
+    def _owner(self, edit: Edit, owner: str) -> None:
+        def without(held: Any) -> Any:
+            kept: list[Any] = []
+            for item in several(held):
+                names = self._manifest.owners(item)
+                others = [each for each in names if each.casefold() != owner.casefold()]
+                kept += [item] if others == names else others
+            return held if kept == several(held) else kept or None
+
+        if edit.new is None:
+            for key in META_KEYS["owners"]:
+                self._change_meta(key, without)
+        else:
+            key = "owners" if self._in_force("owners")[1] else "owner"
+            self._change_meta(key, lambda held: owner if held is None else [*several(held), owner])
+
+    def _in_force(self, key: str) -> tuple[Place, Any]:
+        """Where in `meta` a key counts, and its value there, whether its own or inherited."""
+        meta = self._resource.meta([*self._resource.below, *self._resource.own])
+        nested = mapping(meta.get(NESTED))
+        return ((NESTED, key), nested[key]) if key in nested else ((key,), meta.get(key))
+
+    def _change_meta(self, key: str, change: Callable[[Any], Any]) -> None:
+        resource = self._resource
+        where, old = self._in_force(key)
+        if (new := change(old)) == old:
+            return
+        holders = [
+            place for place in resource.setting_places("meta") if where[0] in mapping(self._sheet.get(place))
+        ]
+        holder = holders[-1] if holders else resource.setting_place("meta")
+        inherited = resource.meta(
+            [*resource.below, *({"meta": self._sheet.get(each)} for each in holders[:-1])]
+        )
+        if len(where) > 1:
+            if not holders:
+                # `meta` merges one level deep, so the rest of what is inherited has to come along.
+                self._put((*holder, NESTED), inherited[NESTED] | {key: new})
+                return
+            inherited = resource.meta([*resource.below, *resource.own])
+        place, beneath = (*holder, *where), inherited.get(key)
+        if holders and several(new) == several(beneath):
+            self._set(place, None)
+        elif isinstance(new, list) and isinstance(self._sheet.get(place), list):
+            self._relist(place, new)
+        else:
+            self._put(place, new)
+
+    def _relist(self, place: Place, items: list[Any]) -> None:
+        """Make a list hold these items, leaving those that it has already as they are written."""
+        held = self._sheet.get(place)
+        if not isinstance(held, list) or not items:
+            self._set(place, items or None)
+            return
+        for item in items:
+            if item not in held:
+                self._put((*place, len(self._sheet.get(place))), item)
+        for at in reversed(range(len(held))):
+            if held[at] not in items:
+                self._set((*place, at), None)
+
+    def _set(self, place: Place, value: Any) -> None:
+        self._sheet = drop(self._sheet, place) if value is None else put(self._sheet, place, value)
+
+    def _put(self, place: Place, value: Any) -> None:
+        self._sheet = put(self._sheet, place, value)

@@ -1,0 +1,176 @@
+"""Our own bare clone. It has no working tree, so nothing in a repository is ever checked out or run.
+
+It is a cache in a temporary folder: all that matters is on the remote. Every call here blocks.
+"""
+
+import base64
+import os
+import re
+import subprocess
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from functools import cached_property
+from tempfile import TemporaryDirectory
+
+from metamend_core.ports.source import Faltered, Refused, SourceError, Unavailable
+
+OLDEST_GIT = (2, 38)
+"""For `merge-tree --write-tree`."""
+BOT = "Metamend <metamend@noreply.invalid>"
+_TIMEOUT = 600
+_MOST_COMMITS = 50_000
+_INHERITED = re.compile(r"PATH|SYSTEMROOT|TMPDIR|(?i:(https?|all|no)_proxy)|GIT_SSL_CA\w+|SSL_CERT_\w+")
+_DENIED = re.compile(r"could not read Username|Authentication failed|error: (30\d|40[134])|not found")
+
+
+class Overtaken(Faltered):
+    """Someone else pushed to the branch first."""
+
+
+def identity(name: str, address: str) -> str:
+    """A person as git spells one. Without `@`, `#`, `!` or `-12`, a name mentions and closes nothing."""
+    name = " ".join(re.sub(r"[^\w .'-]|-(?=\d)", " ", name).split())
+    address = re.sub(r"[^\w.+'@-]|(?<![A-Za-z0-9])@", "", address)
+    return f"{name or 'Someone'} <{address}>"
+
+
+class Clone:
+    def __init__(self, url: str, user: str, token: str) -> None:
+        self.url = url
+        self._secrets = (base64.b64encode(f"{user}:{token}".encode()).decode(), token)
+        self._cleanup = ExitStack()
+        self._reading = threading.Lock()
+
+    def fetch(self, *refspecs: str) -> dict[str, str]:
+        """Bring these up to date, and return the commit of every ref that we have."""
+        self._remote("fetch", "--quiet", "--prune", "--no-tags", "--", self.url, *refspecs)
+        listing = self._git("for-each-ref", "--format=%(refname) %(objectname)")
+        return dict(line.split(" ") for line in listing.splitlines())
+
+    def push(self, commit: str, branch: str, *, dry_run: bool = False) -> None:
+        """Never by force, so nobody's commit is lost."""
+        flags = ["--dry-run"] if dry_run else []
+        self._remote("push", "--quiet", *flags, "--", self.url, f"{commit}:refs/heads/{branch}")
+
+    def files(self, commit: str) -> dict[str, tuple[str, str]]:
+        """The mode and the blob of each regular file."""
+        rows = (row.partition("\t") for row in self._git("ls-tree", "-r", "-z", commit).split("\0"))
+        return {path: (about[:6], about[12:]) for about, _, path in rows if about.startswith("100")}
+
+    def blob(self, name: str) -> bytes:
+        with self._reading:
+            asking, answering = self._reader.stdin, self._reader.stdout
+            assert asking
+            assert answering
+            asking.write(f"{name}\n".encode())
+            asking.flush()
+            return answering.read(int(answering.readline().split()[2]) + 1)[:-1]
+
+    def commit(
+        self,
+        parents: Sequence[str],
+        files: Mapping[str, tuple[str, str]],
+        message: str,
+        *,
+        author: str = BOT,
+        tree: str | None = None,
+    ) -> str:
+        """Commit files, each a mode and a text, on a tree or on the first parent. All goes by stdin."""
+
+        def data(text: str) -> str:
+            return f"data {len(text.encode())}\n{text}"
+
+        now = f"{int(time.time())} +0000"
+        lines = ["commit refs/scratch", "mark :1", f"author {author} {now}", f"committer {BOT} {now}"]
+        lines += [data(message), f"from {parents[0]}", *(f"merge {parent}" for parent in parents[1:])]
+        lines += [f'M 040000 {tree} ""'] if tree else []
+        for path, (mode, text) in files.items():
+            quoted = "".join(f"\\{byte:03o}" for byte in path.encode())
+            lines += [f'M {mode} inline "{quoted}"', data(text)]
+        stream = "\n".join([*lines, "", "get-mark :1", ""])
+        return self._git("fast-import", "--quiet", "--force", stdin=stream).strip()
+
+    def fork(self, ours: str, theirs: str) -> str:
+        """The last commit that two lines have in common."""
+        return self._git("merge-base", ours, theirs).strip()
+
+    def merge(self, ours: str, theirs: str) -> tuple[str, list[str]]:
+        """The merged tree, and the files that conflict in it."""
+        flags = ("--write-tree", "--name-only", "--no-messages", "-z")
+        tree, *conflicts = self._git("merge-tree", *flags, ours, theirs, fine=1).rstrip("\0").split("\0")
+        return tree, conflicts
+
+    def trailers(self, key: str, commits: str, paths: Sequence[str] = ()) -> list[str]:
+        """The values of a trailer in these commits, oldest first."""
+        shape = f"--format=%(trailers:key={key},valueonly)"
+        flags = ("--reverse", "--full-history", f"--max-count={_MOST_COMMITS}")
+        return self._git("log", *flags, shape, commits, "--", *paths).split()
+
+    def close(self) -> None:
+        self._cleanup.close()
+
+    @cached_property
+    def _env(self) -> dict[str, str]:
+        """The operator's own git settings, with their hooks, helpers and traces, do not apply."""
+        env = {key: value for key, value in os.environ.items() if _INHERITED.fullmatch(key)}
+        env |= {"LC_ALL": "C", "GIT_CONFIG_NOSYSTEM": "1", "GIT_TERMINAL_PROMPT": "0"}
+        try:
+            said = subprocess.run(["git", "version"], env=env, capture_output=True, text=True).stdout
+        except FileNotFoundError:
+            said = ""
+        if tuple(map(int, re.findall(r"\d+", said)[:2])) < OLDEST_GIT:
+            raise Refused("Pull requests need git {}.{} or later on Metamend's machine.".format(*OLDEST_GIT))
+        folder = self._cleanup.enter_context(TemporaryDirectory(prefix="metamend-dbt-"))
+        env |= {"GIT_DIR": folder, "GIT_LITERAL_PATHSPECS": "1"}
+        subprocess.run(["git", "init", "--quiet", "--bare", "--template="], env=env, capture_output=True)
+        return env
+
+    @cached_property
+    def _reader(self) -> "subprocess.Popen[bytes]":
+        command, pipe = ["git", "cat-file", "--batch"], subprocess.PIPE
+        return self._cleanup.enter_context(subprocess.Popen(command, env=self._env, stdin=pipe, stdout=pipe))
+
+    def _remote(self, *arguments: str) -> None:
+        # The token travels in the environment of this one process, so it is in no file and no command line.
+        settings = {
+            f"http.{self.url}.extraHeader": f"Authorization: Basic {self._secrets[0]}",
+            "http.followRedirects": "false",
+            "http.lowSpeedLimit": "1",
+            "http.lowSpeedTime": "60",
+            "maintenance.auto": "false",
+        }
+        env = {"GIT_CONFIG_COUNT": str(len(settings))}
+        for n, (key, value) in enumerate(settings.items()):
+            env |= {f"GIT_CONFIG_KEY_{n}": key, f"GIT_CONFIG_VALUE_{n}": value}
+        self._git(*arguments, env=env)
+
+    def _git(self, *arguments: str, stdin: str = "", env: Mapping[str, str] = {}, fine: int = 0) -> str:
+        try:
+            done = subprocess.run(
+                ["git", *arguments],
+                input=stdin.encode(),
+                env={**self._env, **env},
+                capture_output=True,
+                timeout=_TIMEOUT,
+            )
+        except subprocess.TimeoutExpired:
+            raise Unavailable(f"git {arguments[0]} took more than {_TIMEOUT // 60} minutes.") from None
+        if done.returncode not in (0, fine):
+            raise self._fault(arguments[0], done.stderr.decode(errors="replace"))
+        return os.fsdecode(done.stdout)
+
+    def _fault(self, command: str, said: str) -> SourceError:
+        for secret in self._secrets:
+            said = said.replace(secret, "…")
+        words = " ".join(" ".join(x for x in said.splitlines() if not x.startswith("hint:")).split())[:300]
+        if command not in ("fetch", "push"):
+            return Faltered(f"git {command} failed: {words}")
+        if re.search(r"\[rejected\]|cannot lock ref|failed to update ref|incorrect old value", said):
+            return Overtaken("Others keep pushing to the branch.")
+        if "[remote rejected]" in said or "couldn't find remote ref" in said:
+            return Refused(f"{self.url} refused the {command}: {words}")
+        if _DENIED.search(said):
+            return Refused(f"{self.url} refused the {command}. Check the address and the token's rights.")
+        return Unavailable(f"{self.url} cannot be reached: {words}")

@@ -1,0 +1,57 @@
+"""`write: files`: the project's folder is edited where it lies."""
+
+import asyncio
+import os
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from metamend_core.ports.source import Finding, Refused, Unavailable
+from metamend_core.tasks import Pending
+from metamend_storage.catalogs.dbt.branch import Order
+from metamend_storage.catalogs.dbt.project import Outrun, Project
+from metamend_storage.catalogs.dbt.trees import Folder, Tree
+
+_LOCK = "target/metamend.lock"
+"""In the one folder that every dbt project keeps out of git."""
+
+
+class InPlace:
+    def __init__(self, root: Path, project: Project) -> None:
+        self._root, self._project = root, project
+        self._turn = asyncio.Lock()
+
+    async def tree(self, ref: str | None) -> Tree:
+        return Folder(self._root)
+
+    def link(self, path: str) -> None:
+        return None
+
+    async def write(self, order: Order) -> None:
+        async with self._turn:
+            await asyncio.to_thread(self._write, order)
+
+    async def follow(self, pending: Pending) -> None:
+        raise Refused("This source no longer writes by pull request. Retry to write to its files.")
+
+    async def check(self) -> Finding:
+        if os.access(self._root, os.W_OK):
+            return Finding("write", True, f"{self._root} can be written")
+        return Finding("write", False, f"{self._root} is read-only", "Let Metamend's user write to it.")
+
+    async def close(self) -> None:
+        pass
+
+    def _write(self, order: Order) -> None:
+        try:
+            with FileLock(self._root / _LOCK, timeout=30):
+                folder = Folder(self._root)
+                for path, text in self._project.edit(folder, order.ref, order.change).items():
+                    # A person's editor knows nothing of our lock.
+                    if folder.has_changed(path):
+                        raise Outrun(f"{path} changed while I was writing to it.")
+                    folder.save(path, text)
+        except Timeout:
+            raise Unavailable("Another Metamend is writing to the dbt project.") from None
+        except OSError as error:
+            raise Refused(f"The dbt project cannot be written: {error.strerror}.") from None

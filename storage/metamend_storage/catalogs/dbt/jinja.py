@@ -1,0 +1,84 @@
+"""What can be told of a project's Jinja without running it, and how text is kept from becoming Jinja."""
+
+import ast
+import re
+from collections.abc import Callable, Iterator
+from itertools import islice
+from typing import Any
+
+UNKNOWN = "{{ ? }}"
+"""Stands for a value that only dbt can work out."""
+SETTINGS = ("tags", "meta", "group")
+
+_OPENS = re.compile(r"\{[{%#]")
+_COMMENT = re.compile(r"\{#.*?(?:#\}|\Z)", re.DOTALL)
+_CONFIG = re.compile(r"(?:\{\{-?|\{%-?\s*do|\bdbt\.)\s*(config\s*\()")
+_BRANCHES = re.compile(r"\{%-?\s*(end)?if\b")
+_PIECE = re.compile(
+    r"\{% raw %\}(?P<raw>.*?)\{% endraw %\}|\{\{\s*doc\(\s*(['\"])(?P<block>[\w-]+)\2\s*\)\s*\}\}|\{[{%#]",
+    re.DOTALL,
+)
+_MOST_BRACKETS = 200
+
+
+def is_template(value: Any) -> bool:
+    if isinstance(value, dict | list):
+        return any(map(is_template, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, str) and _OPENS.search(value) is not None
+
+
+def inert(text: str) -> str:
+    """A description as it must be written for dbt to render it as it is. It must not hold `endraw`."""
+    return f"{{% raw %}}{text}{{% endraw %}}" if is_template(text) else text
+
+
+def rendered(text: str, block: Callable[[str], str | None]) -> str | None:
+    """A description made of text, raw parts and `doc()`. None if there is more to it."""
+    parts, at = [], 0
+    for piece in _PIECE.finditer(text):
+        if (value := block(piece["block"]) if piece["block"] else piece["raw"]) is None:
+            return None
+        parts += [text[at : piece.start()], value]
+        at = piece.end()
+    return "".join([*parts, text[at:]])
+
+
+def blocks(kind: str, text: str) -> Iterator[tuple[str, str]]:
+    """The name and the body of each `docs`, `macro` or `snapshot` block."""
+    pattern = rf"\{{%-?\s*{kind}\s+([\w-]+).*?%\}}(.*?)(?:\{{%-?\s*end{kind}\s*-?%\}}|\Z)"
+    return ((found[1], found[2].strip()) for found in re.finditer(pattern, text, re.DOTALL))
+
+
+def configs(code: str) -> Iterator[dict[str, Any]]:
+    """The tags, meta and group of each `config()` call in a model's SQL or Python."""
+    code = _COMMENT.sub("", code)
+    for found in _CONFIG.finditer(code):
+        settings = _arguments(code[found.start(1) :])
+        depth = sum(-1 if end else 1 for end in _BRANCHES.findall(code, 0, found.start()))
+        yield {key: UNKNOWN if depth else settings[key] for key in SETTINGS if key in settings}
+
+
+def _arguments(code: str) -> dict[str, Any]:
+    """Jinja spells a call as Python does, so it ends at the first bracket at which Python can parse it."""
+    for bracket in islice(re.finditer(r"\)", code), _MOST_BRACKETS):
+        try:
+            call = ast.parse(code[: bracket.end()].replace("\\", "\\\\"), mode="eval").body
+        except (SyntaxError, ValueError, RecursionError):
+            continue
+        if isinstance(call, ast.Call):
+            settings = {each.arg: _literal(each.value) for each in call.keywords if each.arg}
+            for whole in map(_literal, [*call.args, *(each.value for each in call.keywords if not each.arg)]):
+                settings |= whole if isinstance(whole, dict) else dict.fromkeys(SETTINGS, UNKNOWN)
+            return settings
+    return {key: UNKNOWN for key in SETTINGS if re.search(rf"\b{key}['\"]?\s*[=:]", code)}
+
+
+def _literal(node: ast.expr | None) -> Any:
+    if isinstance(node, ast.List | ast.Tuple):
+        return [_literal(item) for item in node.elts]
+    if isinstance(node, ast.Dict):
+        keys = [_literal(key) for key in node.keys]
+        return (
+            UNKNOWN if UNKNOWN in keys else dict(zip(map(str, keys), map(_literal, node.values), strict=True))
+        )
+    return node.value if isinstance(node, ast.Constant) else UNKNOWN

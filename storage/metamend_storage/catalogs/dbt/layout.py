@@ -1,0 +1,153 @@
+"""Where things are in a dbt project: the YAML entry of a model, its SQL, a docs block, a macro."""
+
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from functools import cached_property, lru_cache
+from pathlib import PurePosixPath
+from typing import Any
+
+from metamend_core.ports.source import Refused
+from metamend_storage.catalogs.dbt import jinja
+from metamend_storage.catalogs.dbt.sheet import Place, Sheet, Unreadable
+from metamend_storage.catalogs.dbt.splice import parse
+from metamend_storage.catalogs.dbt.trees import Tree
+
+Key = tuple[str, ...]
+"""A section and a name. A source's table has two names."""
+Digests = dict[tuple[str, Hashable], Mapping[Any, Any]]
+"""What was found in each version of a file. It outlives a layout, so that only changed files are read."""
+
+PROJECT_FILE = "dbt_project.yml"
+YAML = (".yml", ".yaml")
+_FOLDERS = {
+    "model-paths": "models",
+    "seed-paths": "seeds",
+    "snapshot-paths": "snapshots",
+    "macro-paths": "macros",
+}
+_SECTIONS = ("models", "seeds", "snapshots", "exposures")
+_MOST_DIGESTS = 200_000
+
+
+def mapping(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def several(value: Any) -> list[Any]:
+    """dbt takes one tag without brackets, and so do people for one owner."""
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def named(entries: Any) -> Iterator[tuple[int, str]]:
+    for at, entry in enumerate(several(entries)):
+        if isinstance(name := mapping(entry).get("name"), str):
+            yield at, name
+
+
+class Layout:
+    """Of one tree. It reads lazily, and walks the folders only when the manifest's word does not hold."""
+
+    def __init__(self, tree: Tree, digests: Digests) -> None:
+        self.tree, self._digests = tree, digests
+        self.sheet = lru_cache(maxsize=8)(self._sheet)
+        self.entries_in = lru_cache(maxsize=8)(self._entries_in)
+        self.settings = mapping(self.sheet(PROJECT_FILE).root.value)
+        if "name" not in self.settings:
+            raise Refused(
+                f"There is no {PROJECT_FILE} with a name in the project's folder. Check the policy file."
+            )
+
+    def text(self, path: str) -> str:
+        try:
+            return (self.tree.read(path) or b"").decode()
+        except UnicodeDecodeError:
+            raise Refused(f"{path} is not UTF-8 text, which dbt needs.") from None
+
+    def find(self, key: Key, last_seen: str) -> tuple[str, Place] | None:
+        if last_seen.endswith(YAML) and (place := self.entries_in(last_seen).get(key)):
+            return last_seen, place
+        return self._entries.get(key)
+
+    def home_for(self, key: Key, code: str) -> str:
+        """The file for a new entry: its folder's common one if there is one, or else one of its own."""
+        folder = PurePosixPath(code).parent
+        return self._common_files.get((key[0], folder)) or str(folder / f"{key[-1]}.yml")
+
+    def code(self, last_seen: str) -> str | None:
+        """A model is named after its file, so that may have moved but cannot have another name."""
+        return last_seen if self.tree.has(last_seen) else self._by_name.get(last_seen.rpartition("/")[2])
+
+    def block(self, name: str) -> str | None:
+        return self._blocks.get(name)
+
+    def macro_settings(self, name: str) -> list[str]:
+        """Which of tags, meta and group a macro of this project sets."""
+        return self._macros.get(name, [])
+
+    def _sheet(self, path: str) -> Sheet:
+        try:
+            return parse(self.text(path))
+        except Unreadable as problem:
+            raise Refused(f"{path} {problem}.") from None
+
+    def _entries_in(self, path: str) -> dict[Key, Place]:
+        sheet = self.sheet(path)
+        found: dict[Key, Place] = {}
+        for section in _SECTIONS:
+            found |= {(section, name): (section, at) for at, name in named(sheet.get((section,)))}
+        for at, source in named(sheet.get(("sources",))):
+            tables = ("sources", at, "tables")
+            found |= {("sources", source, name): (*tables, n) for n, name in named(sheet.get(tables))}
+        return found
+
+    @cached_property
+    def _stamps(self) -> dict[str, Hashable]:
+        stamps: dict[str, Hashable] = {}
+        for setting, usual in _FOLDERS.items():
+            for folder in several(self.settings.get(setting) or usual):
+                stamps |= self.tree.under(str(PurePosixPath(str(folder))))
+        # Editors leave hidden files about, and dbt passes over them too.
+        return {path: stamps[path] for path in sorted(stamps) if path.rpartition("/")[2][0] not in ".#~"}
+
+    @cached_property
+    def _by_name(self) -> dict[str, str]:
+        return {path.rpartition("/")[2]: path for path in self._stamps}
+
+    @cached_property
+    def _entries(self) -> dict[Key, tuple[str, Place]]:
+        found = self._digested(YAML, self._entries_in)
+        return {key: (path, place) for path, entries in found for key, place in entries.items()}
+
+    @cached_property
+    def _common_files(self) -> dict[tuple[str, PurePosixPath], str]:
+        common: dict[tuple[str, PurePosixPath], str] = {}
+        for path, entries in self._digested(YAML, self._entries_in):
+            file = PurePosixPath(path)
+            if len(entries) > 1 or any(key[-1] not in file.stem for key in entries):
+                common |= {(key[0], file.parent): path for key in entries}
+        return common
+
+    @cached_property
+    def _blocks(self) -> dict[str, str]:
+        found = self._digested((".md",), lambda path: dict(jinja.blocks("docs", self.text(path))))
+        return {name: text for _, blocks in found for name, text in blocks.items()}
+
+    @cached_property
+    def _macros(self) -> dict[str, list[str]]:
+        def settings(path: str) -> dict[str, list[str]]:
+            macros = jinja.blocks("macro", self.text(path))
+            return {name: [key for call in jinja.configs(body) for key in call] for name, body in macros}
+
+        return {
+            name: keys for _, macros in self._digested((".sql",), settings) for name, keys in macros.items()
+        }
+
+    def _digested(
+        self, endings: tuple[str, ...], digest: Callable[[str], Mapping[Any, Any]]
+    ) -> Iterator[tuple[str, Mapping[Any, Any]]]:
+        if len(self._digests) > _MOST_DIGESTS:
+            self._digests.clear()
+        for path, stamp in self._stamps.items():
+            if path.endswith(endings):
+                if (found := self._digests.get((path, stamp))) is None:
+                    found = self._digests[path, stamp] = digest(path)
+                yield path, found

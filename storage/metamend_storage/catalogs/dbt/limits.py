@@ -1,0 +1,141 @@
+"""What an edit of the YAML cannot do, or does besides. A read finds it out, and `vet` tells it in time."""
+
+import unicodedata
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec.structs import replace
+
+from metamend_core.changes import Change, Edit
+from metamend_core.documents import COLUMNS, Document, Path, leaves, path_to
+from metamend_core.refusals import BadValue, Refusal, quoted
+from metamend_storage.catalogs.dbt import jinja
+from metamend_storage.catalogs.dbt.layout import mapping
+from metamend_storage.catalogs.dbt.manifest import Tiers
+from metamend_storage.catalogs.dbt.resource import META_KEYS, NESTED, Resource
+from metamend_storage.catalogs.dbt.sheet import Place
+
+Hints = dict[str, Any]
+"""Under each kind of limit, the words for it and the paths that it covers."""
+_Limit = tuple[str, str, Path]
+
+BARRED, KEPT, NOTED = "barred", "kept", "noted"
+"""No edit at all, no removal, and a note for the reviewer."""
+_FIELDS = ("description", "tags", "owners", "tier")
+_ORIGINS = {
+    "description": "the warehouse's comment, an entry that versions share, or another entry for this table",
+    "tags": "dbt_project.yml, config() in the SQL, Jinja, or a source's or version's entry",
+    "owners": "a dbt group, an exposure's owner, or another entry for this table",
+    "tier": "another entry for this table",
+}
+
+
+def read_only(why: str) -> Hints:
+    return {BARRED: {why: [[]]}}
+
+
+def is_read_only(known: Hints) -> bool:
+    return [[]] in known.get(BARRED, {}).values()
+
+
+def hints(resource: Resource, document: Document, floor: Document) -> Hints:
+    """`floor` is what would be left of the document if all that we can remove were removed."""
+    found: Hints = {"file": resource.path} if resource.listed else {}
+    if resource.version:
+        found["versioned"] = True
+    limits = [*_of_meta(resource), *_of_text(resource, None)]
+    for column in document.get(COLUMNS, ()):
+        limits += _of_text(resource, column)
+    for path, _ in leaves(floor):
+        if origin := _ORIGINS.get(Edit(path).field):
+            limits.append(
+                (KEPT, f"It comes from {origin}, so this YAML cannot remove it. Change it there.", path)
+            )
+    for kind, words, path in limits:
+        found.setdefault(kind, {}).setdefault(words, []).append([*path])
+    return found
+
+
+def vet(known: Hints, change: Change, tiers: Tiers) -> Change:
+    edits = tuple(_storable(edit, known, tiers) for edit in change.edits)
+    notes = list(change.notes)
+    for edit in edits:
+        for kind in (BARRED, KEPT) if edit.new is None else (BARRED,):
+            for why in _covering(known, kind, edit):
+                raise BadValue(why, field=edit.field)
+        notes += _covering(known, NOTED, edit)
+    return Change(edits, tuple(dict.fromkeys(notes)))
+
+
+def _covering(known: Hints, kind: str, edit: Edit) -> Iterator[str]:
+    ours = [step.casefold() for step in edit.path]
+    for words, paths in known.get(kind, {}).items():
+        if any([step.casefold() for step in path] == ours[: len(path)] for path in paths):
+            yield words
+
+
+def _storable(edit: Edit, known: Hints, tiers: Tiers) -> Edit:
+    if edit.field not in _FIELDS:
+        raise Refusal(f"A dbt project has no place for {edit.field}. Use a tag instead.")
+    if edit.new is None:
+        return edit
+    if edit.field == "description":
+        # Some releases of dbt render what is under `versions` twice, and the first time takes `raw` away.
+        if jinja.is_template(edit.new) and ("endraw" in edit.new or known.get("versioned")):
+            raise BadValue(
+                "dbt would run this text as Jinja. Reword it without {{, {% and {#.", field=edit.field
+            )
+        return edit
+    word = unicodedata.normalize("NFC", edit.member or edit.new)
+    if jinja.is_template(word):
+        raise BadValue(f"dbt would run {quoted(word)} as Jinja. Leave out the braces.", field=edit.field)
+    if edit.field == "tier":
+        if tiers.read(word) != edit.new:
+            raise Refusal(f"{quoted(word)} would read back as {tiers.read(word)}. Set this source's tiers.")
+        return edit
+    if edit.field == "owners" and edit.old is not None:
+        raise Refusal("A dbt project has no roles for its owners.")
+    return replace(
+        edit, path=(*edit.path[:-1], word), new={"roles": []} if edit.field == "owners" else edit.new
+    )
+
+
+def _of_text(resource: Resource, column: str | None) -> Iterator[_Limit]:
+    """Of the description and the tags."""
+    path, place = path_to("description", column), resource.description_place(column)
+    yield from _of_places(resource, path, [place])
+    written = resource.sheet.get(place)
+    if isinstance(written, str) and jinja.rendered(written, lambda block: None) is None:
+        words = (
+            "The description is made by doc() or other Jinja. This replaces that here alone; the block stays."
+        )
+        yield NOTED, words, path
+    yield from _of_places(resource, path_to("tags", column), resource.setting_places("tags", column))
+
+
+def _of_meta(resource: Resource) -> Iterator[_Limit]:
+    above, below, own = (resource.meta(layers) for layers in (resource.above, resource.below, resource.own))
+    for field, keys in META_KEYS.items():
+        holders = resource.setting_places("meta")
+        places = [(*holder, *nest, key) for holder in holders for nest in ((), (NESTED,)) for key in keys]
+        yield from _of_places(resource, (field,), places)
+        if _sets(above, keys) or (NESTED in above and _sets(below | own, keys)):
+            words = f"config() in the SQL, or the version's entry, decides the {field}. Change it there."
+            yield BARRED, words, (field,)
+        elif any(jinja.is_template((below | own).get(key)) for key in (*keys, NESTED)):
+            yield BARRED, f"Jinja decides the {field}. Change it in the dbt project.", (field,)
+        elif _sets(below, keys) and not _sets(own, keys):
+            words = f"It inherits its {field} from dbt_project.yml or its source, and will now have its own."
+            yield NOTED, words, (field,)
+
+
+def _sets(meta: dict[str, Any], keys: tuple[str, ...]) -> bool:
+    return any(key in meta or key in mapping(meta.get(NESTED)) for key in keys)
+
+
+def _of_places(resource: Resource, path: Path, places: list[Place]) -> Iterator[_Limit]:
+    if any(map(resource.sheet.is_shared, places)):
+        words = f"A YAML anchor in {resource.path} shares this with other entries. Change it there by hand."
+        yield BARRED, words, path
+    elif len(resource.versions) > 1 and "versions" not in places[0]:
+        yield NOTED, f"The model's {len(resource.versions)} versions share this, so it changes for all.", path

@@ -1,0 +1,132 @@
+"""A dbt project read and edited as documents: its files laid over its manifest. Every call here blocks."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+from metamend_core.changes import Change, Verdict
+from metamend_core.ports.source import Faltered, Record, Refused
+from metamend_core.refusals import Refusal
+from metamend_storage.catalogs.dbt import limits
+from metamend_storage.catalogs.dbt.editing import Editor
+from metamend_storage.catalogs.dbt.layout import Digests, Layout
+from metamend_storage.catalogs.dbt.manifest import Manifest, Tiers
+from metamend_storage.catalogs.dbt.resource import Resource
+from metamend_storage.catalogs.dbt.splice import Tangled
+from metamend_storage.catalogs.dbt.trees import Edited, Tree
+from metamend_storage.files.dbt import Node
+
+
+class Outrun(Faltered):
+    """The project has changed since the read that a write was built on."""
+
+
+class Project:
+    def __init__(self, manifest: Path, tiers: Tiers) -> None:
+        self.manifest_path, self.tiers = manifest, tiers
+        self._loading = threading.Lock()
+        self._loaded: tuple[object, Manifest] | None = None
+        digests: Digests = {}
+        self._layout = lru_cache(maxsize=4)(lambda tree: Layout(tree, digests))
+
+    def manifest(self) -> Manifest:
+        with self._loading:
+            files = (self.manifest_path, self.manifest_path.with_name("catalog.json"))
+            stamp = [(s.st_ino, s.st_mtime_ns, s.st_size) for s in (f.stat() for f in files if f.exists())]
+            if not self.manifest_path.exists():
+                # After `dbt clean`, what we know is as good as any other manifest that is not new.
+                if self._loaded is None:
+                    raise Refused(
+                        f"There is no {self.manifest_path}. Run `dbt docs generate` or `dbt parse`."
+                    )
+            elif self._loaded is None or self._loaded[0] != stamp:
+                try:
+                    self._loaded = stamp, Manifest(self.manifest_path, self.tiers)
+                except Refusal as refusal:
+                    # dbt writes these files in place, so we may have come upon half of one.
+                    raise Faltered(str(refusal)) from None
+            return self._loaded[1]
+
+    def records(self, tree: Tree, manifest: Manifest, refs: Sequence[str]) -> list[Record]:
+        return [record for ref in refs if (record := self._record(tree, manifest, ref))]
+
+    def record(self, tree: Tree, ref: str) -> Record | None:
+        return self._record(tree, self.manifest(), ref)
+
+    def shows(self, tree: Tree, ref: str, change: Change) -> bool:
+        record = self.record(tree, ref)
+        return record is not None and change.check(record.document) is Verdict.DONE
+
+    def edit(self, tree: Tree, ref: str, change: Change) -> dict[str, str]:
+        """The file that makes this change, or none if it is made. A resource has all its entries in one."""
+        manifest = self.manifest()
+        record = self._record(tree, manifest, ref)
+        if record is None or change.check(record.document) not in (Verdict.READY, Verdict.DONE):
+            raise Outrun("The dbt project changed while I was writing to it.")
+        texts: dict[str, str] = {}
+        with _refusing():
+            left = limits.vet(record.hints, change.left_for(record.document), self.tiers)
+            for edit in left.edits:
+                layout = self._layout(Edited(tree, texts) if texts else tree)
+                resource = Resource(layout, manifest.node(ref), manifest.version)
+                try:
+                    texts = {resource.path: Editor(resource, manifest).make(edit).text}
+                except Tangled:
+                    raise Refused(
+                        f"I cannot edit {resource.path} without changing more. Do it by hand."
+                    ) from None
+        if texts:
+            after = self._record(Edited(tree, texts), manifest, ref)
+            if after is None or after.document != left.apply(record.document):
+                raise Refused(
+                    f"An edit of {', '.join(texts)} would not have just this effect. Do it by hand."
+                )
+        return texts
+
+    def _record(self, tree: Tree, manifest: Manifest, ref: str) -> Record | None:
+        if ref not in manifest.twins:
+            return None
+        with _refusing():
+            layout = self._layout(tree)
+            first, *others = (_look_up(layout, manifest, key) for key in manifest.twins[ref])
+            if first is None:
+                return None
+            twins = [each.now() if isinstance(each, Resource) else each.node for each in others if each]
+            if isinstance(first, _Foreign):
+                return Record(ref, manifest.document([first.node, *twins]), limits.read_only(first.why))
+            document, floor = (manifest.document([first.now(emptied=e), *twins]) for e in (False, True))
+            return Record(ref, document, limits.hints(first, document, floor))
+
+
+class _Foreign(NamedTuple):
+    """A node that we know from the manifest alone."""
+
+    node: Node
+    why: str
+
+
+def _look_up(layout: Layout, manifest: Manifest, key: str) -> Resource | _Foreign | None:
+    node = manifest.node(key)
+    if (package := node.get("package_name")) != layout.settings["name"]:
+        return _Foreign(
+            node, f"It belongs to the dbt package {package}, not to this project. Change it there."
+        )
+    resource = Resource(layout, node, manifest.version)
+    if resource.elusive:
+        return _Foreign(
+            node, "Jinja decides the name of its entry, so I cannot find that. Change it by hand."
+        )
+    return None if resource.gone else resource
+
+
+@contextmanager
+def _refusing() -> Iterator[None]:
+    try:
+        yield
+    except Refusal as refusal:
+        raise Refused(str(refusal)) from None
+    except OSError as error:
+        raise Refused(f"{error.filename} cannot be read: {error.strerror}.") from None

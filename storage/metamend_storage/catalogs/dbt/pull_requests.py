@@ -1,0 +1,284 @@
+"""`write: pull_request`: approved changes gather on one branch, with one open request.
+
+The remote is the only state. A branch serves one request and is never pushed by force; its name
+counts up, so replicas agree on it without talking to each other.
+
+The first change after a quiet spell is pushed at once. Those that follow are committed here and
+pushed together every few seconds, because each push takes a while and starts the project's CI.
+That is safe since a `Pending` carries its whole order: `follow` makes a missing commit again.
+"""
+
+import asyncio
+import logging
+import math
+import re
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import msgspec
+from msgspec import Struct
+
+from metamend_core.ports.source import Finding, Refused, SourceError, Unavailable
+from metamend_core.tasks import Pending
+from metamend_storage.catalogs.dbt.branch import MARK, Committer, Order
+from metamend_storage.catalogs.dbt.forges import Forge, Request, State
+from metamend_storage.catalogs.dbt.git import Clone, Overtaken
+from metamend_storage.catalogs.dbt.options import Options
+from metamend_storage.catalogs.dbt.project import Outrun, Project
+from metamend_storage.catalogs.dbt.trees import Tree
+
+log = logging.getLogger(__name__)
+
+TITLE = "Update descriptions, tags, owners and tiers"
+BODY = """\
+These changes were proposed and approved in Metamend. Each is one commit, which names the proposer and \
+the approver. Further ones are added for as long as this stays open.
+
+- Merge it, in any way, and their tasks are marked as applied.
+- Close it, and they are marked as failed.
+- To leave one out, revert its commit on this branch. You can push commits of your own here too.
+"""
+_TRIES = 8
+
+
+class _Token(Struct, frozen=True):
+    number: int
+    branch: str
+    order: Order
+
+
+@dataclass
+class _Batch:
+    """An open request that we have just pushed to, and the commits made since."""
+
+    request: Request
+    branch: str
+    base: str
+    tip: str
+    unpushed: list[Order] = field(default_factory=list)
+
+
+class _Sighting(Struct, frozen=True):
+    at: float
+    request: Request
+    marks: frozenset[str]
+
+
+class PullRequests:
+    def __init__(self, name: str, options: Options, project: Project) -> None:
+        self._forge: Forge = options.connect()
+        self._clone = Clone(f"{options.repository}.git", self._forge.git_user, options.secret)
+        self._project = project
+        self._committer = Committer(self._clone, project, options.folder)
+        self._options = options
+        self._base_name = options.branch
+        self._prefix = f"metamend/{re.sub(r'[^A-Za-z0-9_]+', '-', name)}/"
+        self._lock = asyncio.Lock()
+        self._refs: dict[str, str] = {}
+        self._fetched = -math.inf
+        self._sightings: dict[int, _Sighting] = {}
+        self._followed: set[str] = set()
+        self._batch: _Batch | None = None
+        self._pusher: asyncio.Task[None] | None = None
+
+    async def tree(self, ref: str | None) -> Tree:
+        """The base branch, to read one asset or all. A change counts once it is there."""
+        async with self._lock:
+            if ref is None or not self._recent(self._fetched) or await self._may_have_landed(ref):
+                await self._fetch()
+            return await asyncio.to_thread(self._committer.tree, self._refs["refs/base"])
+
+    def link(self, path: str) -> str:
+        return self._forge.file_url(
+            self._options.branch or "HEAD", f"{self._options.folder}/{path}".lstrip("/")
+        )
+
+    async def write(self, order: Order) -> Pending | None:
+        async with self._lock:
+            return await self._write(order)
+
+    async def follow(self, pending: Pending) -> Pending | None:
+        token = msgspec.json.decode(pending.token, type=_Token)
+        async with self._lock:
+            self._followed.add(token.order.ref)
+            if (
+                self._batch
+                and self._batch.request.number == token.number
+                and token.order in self._batch.unpushed
+            ):
+                return pending
+            try:
+                seen = await self._sight(token)
+            except Refused as refusal:
+                # A token that has run out does not close the request.
+                raise Unavailable(str(refusal)) from None
+            if seen is None:
+                raise Refused("Its request was deleted.")
+            if seen.request.state is State.CLOSED:
+                raise Refused(f"{seen.request.name} was closed without being merged.")
+            if token.order.mark in seen.marks:
+                return pending if seen.request.state is State.OPEN else None
+            # A restart lost the commit before its push, or the request was merged just ahead of it.
+            try:
+                return await self._write(token.order)
+            except Outrun:
+                return None
+
+    async def check(self) -> Finding:
+        async with self._lock:
+            await self._fetch()
+            await self._forge.find(f"{self._prefix}check")
+            await asyncio.to_thread(
+                self._clone.push, self._refs["refs/base"], f"{self._prefix}check", dry_run=True
+            )
+        return Finding("write", True, f"{self._forge.title} lets us push and list requests")
+
+    async def close(self) -> None:
+        async with self._lock:
+            if self._pusher:
+                self._pusher.cancel()
+            await self._push_batch()
+            self._batch = None
+            await self._forge.close()
+            await asyncio.to_thread(self._clone.close)
+
+    async def _write(self, order: Order) -> Pending | None:
+        if batch := self._batch:
+            if await self._is_on_base(order):
+                return None
+            batch.tip = await asyncio.to_thread(self._committer.add, batch.base, batch.tip, order)
+            batch.unpushed.append(order)
+        elif (batch := await self._publish([order])) is None:
+            return None
+        elif self._options.batch_seconds:
+            self._batch, self._pusher = batch, asyncio.create_task(self._keep_pushing())
+        token = msgspec.json.encode(_Token(batch.request.number, batch.branch, order)).decode()
+        return Pending(f"waiting for {batch.request.name}", batch.request.url, token)
+
+    async def _is_on_base(self, order: Order) -> bool:
+        base = await asyncio.to_thread(self._committer.tree, self._refs["refs/base"])
+        return await asyncio.to_thread(self._project.shows, base, order.ref, order.change)
+
+    async def _may_have_landed(self, ref: str) -> bool:
+        """Another replica may have seen a merge since our fetch, and then ours would read as a revert.
+
+        The read after `follow` cannot, as its task is still waiting.
+        """
+        if ref in self._followed:
+            self._followed.remove(ref)
+            return False
+        count, suffix = self._latest()
+        tip = self._pushed(f"{self._prefix}{count}-{suffix}")
+        return bool(
+            tip and ref in await asyncio.to_thread(self._committer.assets, self._refs["refs/base"], tip)
+        )
+
+    def _latest(self) -> tuple[int, str]:
+        names = (re.fullmatch(r"refs/ours/(\d+)-([0-9a-f]{7})", ref) for ref in self._refs)
+        return max(
+            ((int(name[1]), name[2]) for name in names if name), default=(1, self._refs["refs/base"][:7])
+        )
+
+    async def _keep_pushing(self) -> None:
+        while self._batch:
+            await asyncio.sleep(self._options.batch_seconds)
+            async with self._lock:
+                await self._push_batch()
+
+    async def _push_batch(self) -> None:
+        """Whatever is dropped here is made again by `follow`, which can also tell the task why not."""
+        batch, self._batch = self._batch, None
+        if not batch or not batch.unpushed:
+            return
+        try:
+            if (await self._forge.get(batch.request.number)).state is State.OPEN:
+                try:
+                    await asyncio.to_thread(self._clone.push, batch.tip, batch.branch)
+                    self._batch = _Batch(batch.request, batch.branch, batch.base, batch.tip)
+                except Overtaken:
+                    self._batch = await self._publish(batch.unpushed)
+        except SourceError as fault:
+            log.warning("%d changes did not reach %s yet: %s", len(batch.unpushed), batch.request.name, fault)
+        self._sightings.clear()
+
+    async def _publish(self, orders: Sequence[Order]) -> _Batch | None:
+        """Put these on the branch as the remote has it now, and see that it has an open request."""
+        for tries_left in reversed(range(_TRIES)):
+            await self._fetch()
+            if not (orders := [order for order in orders if not await self._is_on_base(order)]):
+                return None
+            branch, request = await self._current_branch()
+            base, pushed = self._refs["refs/base"], self._pushed(branch)
+            tip = await asyncio.to_thread(self._committer.catch_up, base, pushed) if pushed else base
+            for order in orders:
+                tip = await asyncio.to_thread(self._committer.add, base, tip, order)
+            try:
+                await asyncio.to_thread(self._clone.push, tip, branch)
+                break
+            except Overtaken:
+                if not tries_left:
+                    raise
+        self._sightings.clear()
+        request = request or await self._forge.open(branch, str(self._base_name), TITLE, BODY)
+        return _Batch(request, branch, base, tip)
+
+    async def _current_branch(self) -> tuple[str, Request | None]:
+        """The latest of our branches, or the next one if its request has ended."""
+        count, suffix = self._latest()
+        while True:
+            # Merged branches get deleted. The base's commit keeps their numbers from coming round again.
+            branch = f"{self._prefix}{count}-{suffix}"
+            request = await self._forge.find(branch)
+            if request is None or request.state is State.OPEN:
+                return branch, request
+            count, suffix = count + 1, self._refs["refs/base"][:7]
+
+    async def _sight(self, token: _Token) -> _Sighting | None:
+        """One look at a request serves all the tasks that wait for it."""
+        self._sightings = {n: seen for n, seen in self._sightings.items() if self._recent(seen.at)}
+        if seen := self._sightings.get(token.number):
+            return seen
+        # The request is read first, so that a merge which it reports is in what we fetch.
+        try:
+            request = await self._forge.get(token.number)
+        except Refused:
+            if await self._forge.find(token.branch):
+                raise
+            return None
+        head = None
+        if request.state is State.MERGED:
+            await self._fetch(
+                f"+{self._forge.head_ref.format(token.number)}*:refs/merged/{token.number}/head*"
+            )
+            head = self._refs.get(f"refs/merged/{token.number}/head")
+        elif request.state is State.OPEN:
+            await self._fetch()
+            if (head := self._pushed(token.branch)) and not self._batch:
+                await asyncio.to_thread(self._keep_mergeable, token.branch, head)
+        if request.state is not State.OPEN and self._batch and self._batch.request.number == token.number:
+            self._batch = None
+        marks = await asyncio.to_thread(self._clone.trailers, MARK, head) if head else ()
+        seen = self._sightings[token.number] = _Sighting(time.monotonic(), request, frozenset(marks))
+        return seen
+
+    def _keep_mergeable(self, branch: str, pushed: str) -> None:
+        try:
+            tip = self._committer.catch_up(self._refs["refs/base"], pushed, only_conflicts=True)
+            if tip != pushed:
+                self._clone.push(tip, branch)
+        except SourceError as fault:
+            # The request is still there for a person to mend, so its tasks keep waiting.
+            log.warning("%s could not be brought up to date: %s", branch, fault)
+
+    async def _fetch(self, *more: str) -> None:
+        self._base_name = self._base_name or await self._forge.default_branch()
+        wanted = (f"+refs/heads/{self._base_name}:refs/base", f"+refs/heads/{self._prefix}*:refs/ours/*")
+        self._refs = await asyncio.to_thread(self._clone.fetch, *wanted, *more)
+        self._fetched = time.monotonic()
+
+    def _pushed(self, branch: str) -> str | None:
+        return self._refs.get(f"refs/ours/{branch.removeprefix(self._prefix)}")
+
+    def _recent(self, moment: float) -> bool:
+        return time.monotonic() - moment < self._options.batch_seconds

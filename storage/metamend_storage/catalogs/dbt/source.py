@@ -1,0 +1,88 @@
+"""A dbt project as a source."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from pathlib import Path
+
+from metamend_core.assets import Asset
+from metamend_core.changes import Change
+from metamend_core.ports.source import Credit, Faltered, Finding, Page, Record, SourceError
+from metamend_core.tasks import Pending
+from metamend_storage.catalogs.dbt import limits
+from metamend_storage.catalogs.dbt.branch import Order
+from metamend_storage.catalogs.dbt.in_place import InPlace
+from metamend_storage.catalogs.dbt.manifest import Tiers
+from metamend_storage.catalogs.dbt.options import Options
+from metamend_storage.catalogs.dbt.project import Project
+from metamend_storage.catalogs.dbt.pull_requests import PullRequests
+from metamend_storage.remote import patiently
+
+_PAGE = 200
+
+
+class Dbt:
+    closed_fields: frozenset[str] = frozenset()
+
+    def __init__(self, name: str, options: Options, base: Path) -> None:
+        self.name = name
+        root = base / options.project
+        manifest = base / options.manifest if options.manifest else root / "target" / "manifest.json"
+        self._project = Project(manifest, Tiers(options.tiers))
+        self._home = (
+            InPlace(root, self._project)
+            if options.write == "files"
+            else PullRequests(name, options, self._project)
+        )
+
+    def vet(self, asset: Asset, change: Change) -> Change:
+        return limits.vet(asset.hints, change, self._project.tiers)
+
+    def link(self, asset: Asset) -> str | None:
+        return self._home.link(asset.hints["file"]) if "file" in asset.hints else None
+
+    def identify(self, url: str) -> str | None:
+        """A YAML file's page stands for many assets, so it names none."""
+        return None
+
+    async def scan(self, since: str | None) -> AsyncIterator[Page]:
+        manifest = await patiently(lambda: asyncio.to_thread(self._project.manifest), tries=4)
+        tree = await patiently(lambda: self._home.tree(None))
+        refs = await asyncio.to_thread(manifest.refs_by_file)
+        for start in range(0, len(refs), _PAGE):
+            records = await asyncio.to_thread(
+                self._project.records, tree, manifest, refs[start : start + _PAGE]
+            )
+            yield Page(records=tuple(records), total=len(refs))
+        yield Page(complete=True)
+
+    async def read(self, ref: str) -> Record | None:
+        return await asyncio.to_thread(self._project.record, await self._home.tree(ref), ref)
+
+    async def write(self, record: Record, change: Change, credit: Credit) -> Pending | None:
+        return await self._home.write(Order(record.ref, Change(change.edits), credit))
+
+    async def follow(self, pending: Pending) -> Pending | None:
+        return await self._home.follow(pending)
+
+    async def check(self) -> list[Finding]:
+        findings = []
+        for subject, check in (("project", self._check_project), ("write", self._home.check)):
+            try:
+                findings.append(await check())
+            except SourceError as error:
+                findings.append(
+                    Finding(subject, False, str(error), f"Check sources.{self.name} in the policy file.")
+                )
+        return findings
+
+    async def close(self) -> None:
+        await self._home.close()
+
+    async def _check_project(self) -> Finding:
+        manifest = await asyncio.to_thread(self._project.manifest)
+        tree, refs = await self._home.tree(None), await asyncio.to_thread(manifest.refs_by_file)
+        records = await asyncio.to_thread(self._project.records, tree, manifest, refs)
+        ours = sum(not limits.is_read_only(record.hints) for record in records)
+        if not ours:
+            raise Faltered("Nothing in the manifest belongs to this project.")
+        return Finding("project", True, f"{len(records):,} assets, of which {ours:,} can be written")

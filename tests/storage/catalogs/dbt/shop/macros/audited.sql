@@ -1,0 +1,3 @@
+{% macro audited() %}
+  {{ config(meta={"tier": 2}) }}
+{% endmacro %}

@@ -1,0 +1,2 @@
+{{ audited() }}
+select 1 as id

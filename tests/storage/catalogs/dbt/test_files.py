@@ -1,0 +1,303 @@
+import asyncio
+import difflib
+import json
+
+import pytest
+from pydantic import ValidationError
+
+from metamend_bot import contract
+from metamend_core.ports.source import Faltered, Refused
+from metamend_core.refusals import Refusal
+from metamend_storage.catalogs.dbt import connect
+from metamend_storage.catalogs.dbt.project import Project
+from tests.storage.catalogs.dbt.sample import (
+    CUSTOMERS,
+    MARTS,
+    ORDERS,
+    SOURCES,
+    credit,
+    crowd,
+    replace_in,
+    scanned,
+    shop,
+    vetted,
+    write,
+)
+
+OPTIONS = {"project": "./shop", "write": "files"}
+STAGED, EVENTS = "model.shop.stg_orders", "source.shop.raw.events"
+
+
+@pytest.fixture
+def root(tmp_path):
+    return shop(tmp_path)
+
+
+@pytest.fixture
+def source(root):
+    return connect("shop", OPTIONS, root.parent)
+
+
+def changed(before, after):
+    lines = difflib.ndiff(before.splitlines(), after.splitlines())
+    return [line[0] + line[2:] for line in lines if line[0] in "+-"]
+
+
+@pytest.mark.parametrize("asset", [ORDERS, EVENTS])
+async def test_the_contract(source, root, asset):
+    await contract.verify(source, asset, column="id", witness=connect("shop", OPTIONS, root.parent))
+
+
+@pytest.mark.parametrize(
+    ("ref", "field", "value", "details", "lines"),
+    [
+        (
+            ORDERS,
+            "description",
+            "It's an order.",
+            {},
+            [
+                "-    description: 'One row per order.'  # keep it short",
+                "+    description: 'It''s an order.'  # keep it short",
+            ],
+        ),
+        (ORDERS, "tier", "Tier2", {}, ["-        tier: 1", "+        tier: 2"]),
+        (ORDERS, "tags", "pii", {}, ["-      tags: [core]", "+      tags: [core, pii]"]),
+        (ORDERS, "tags", "CORE", {"remove": True}, ["-      tags: [core]"]),
+        (ORDERS, "tags", "pii", {"column": "EMAIL"}, ["+          - pii"]),
+        (ORDERS, "tags", "pii", {"column": "id"}, ["+        config:", "+          tags: [pii]"]),
+        (
+            ORDERS,
+            "description",
+            "Sum.",
+            {"column": "total"},
+            ["+      - name: total", "+        description: Sum."],
+        ),
+        (CUSTOMERS, "tier", "Tier2", {}, ["+      tier: Tier2"]),
+        (CUSTOMERS, "tags", "pii", {}, ["+    config:", "+      tags: [pii]"]),
+        (
+            CUSTOMERS,
+            "owners",
+            "bob@x.com",
+            {},
+            ['-      owner: "@drew"', '+      owner: ["@drew", "bob@x.com"]'],
+        ),
+        ("model.shop.ledger", "description", "Books.", {}, ["+  - name: ledger", "+    description: Books."]),
+    ],
+)
+async def test_only_the_lines_concerned_change(source, root, ref, field, value, details, lines):
+    before = (root / MARTS).read_text()
+    await write(source, ref, field, value, **details)
+    assert changed(before, (root / MARTS).read_text()) == lines
+
+
+async def test_a_model_without_a_file_gets_one_and_keeps_what_it_inherits(source, root):
+    await write(source, STAGED, "owners", "bob@example.com")
+    assert (root / "models/staging/stg_orders.yml").read_text() == (
+        "version: 2\n\nmodels:\n  - name: stg_orders\n    config:\n      meta:\n"
+        "        owner: [platform@example.com, bob@example.com]\n"
+    )
+    await write(source, STAGED, "owners", "bob@example.com", remove=True)
+    assert (
+        root / "models/staging/stg_orders.yml"
+    ).read_text() == "version: 2\n\nmodels:\n  - name: stg_orders\n"
+
+
+@pytest.mark.parametrize("ref", [STAGED, "model.shop.payouts", ORDERS])
+async def test_a_tier_can_be_cleared_even_if_it_is_inherited(source, ref):
+    owners = (await source.read(ref)).document["owners"]
+    for tier in (None, "Tier5", None):
+        await write(source, ref, "tier", tier)
+        document = (await source.read(ref)).document
+        assert (document.get("tier"), document["owners"]) == (tier, owners)
+
+
+async def test_before_dbt_1_10_tags_and_meta_of_sources_and_columns_stand_outside_config(tmp_path):
+    root = shop(tmp_path, "1.8.9")
+    source, before = connect("shop", OPTIONS, tmp_path), (root / SOURCES).read_text()
+    await write(source, "source.shop.raw.clicks", "tier", "Tier1")
+    await write(source, EVENTS, "tags", "pii", column="id")
+    assert changed(before, (root / SOURCES).read_text())[1:] == [
+        "+    - {name: id, description: The key., tags: [pii]}",
+        "+    meta:",
+        "+      tier: Tier1",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("ref", "field", "value", "details", "why"),
+    [
+        ("model.shop.revenue", "owners", "bob@example.com", {}, r"config\(\) in the SQL"),
+        ("model.shop.revenue", "tags", "nightly", {"remove": True}, "cannot remove"),
+        ("model.shop.ledger", "tier", "Tier1", {}, r"config\(\) in the SQL"),
+        (STAGED, "tags", "staging", {"remove": True}, "dbt_project.yml"),
+        (EVENTS, "tags", "landed", {"remove": True}, "cannot remove"),
+        ("model.shop.shipments", "owners", "cfo@example.com", {"remove": True}, "dbt group"),
+        (ORDERS, "description", None, {"column": "total"}, "warehouse's comment"),
+        (CUSTOMERS, "description", "New.", {"column": "address"}, "anchor"),
+        ("model.shop.shipments", "tags", "pii", {"column": "address"}, "anchor"),
+        ("model.ads.spend", "description", "New.", {}, "package ads"),
+        (ORDERS, "terms", "Revenue", {}, "no place for terms"),
+        (ORDERS, "description", "{% endraw %}{{ env_var('KEY') }}", {}, "Jinja"),
+        (ORDERS, "description", "{%-endraw-%}", {}, "Jinja"),
+        ("model.shop.prices.v2", "description", "{{ env_var('KEY') }}", {}, "Jinja"),
+        (ORDERS, "tags", "{{ env_var('KEY') }}", {}, "Jinja"),
+        (ORDERS, "owners", "team:{% x", {}, "Jinja"),
+        (ORDERS, "tier", "2", {}, "would read back as Tier2"),
+    ],
+)
+async def test_what_would_not_work_is_refused_when_proposed(source, ref, field, value, details, why):
+    with pytest.raises(Refusal, match=why):
+        await vetted(source, ref, field, value, **details)
+
+
+@pytest.mark.parametrize(
+    ("ref", "field", "column", "note"),
+    [
+        (ORDERS, "description", "id", "doc()"),
+        (STAGED, "tier", None, "inherits"),
+        ("model.shop.prices.v1", "tier", None, "2 versions"),
+        ("model.shop.prices.v1", "description", "amount", "2 versions"),
+    ],
+)
+async def test_the_reviewer_hears_of_side_effects(source, ref, field, column, note):
+    _, change = await vetted(source, ref, field, "Tier1", column=column)
+    assert [note in each for each in change.notes] == [True]
+    assert (await vetted(source, ORDERS, "tier", "Tier3"))[1].notes == ()
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "{{ config(meta={'tier': var('tier')}) }}",
+        "{{- config(meta=var('meta')) -}}",
+        "{{ config({'meta': {'tier': 1}}) }}",
+        "{{ config(**settings) }}",
+        "{{ config(alias='a' ~ b, meta={'tier': 1}) }}",
+        "{% if target.name == 'prod' %}{{ config(meta={'tier': 1}) }}{% endif %}",
+    ],
+)
+async def test_an_obstacle_that_arose_after_the_proposal_stops_the_write(source, root, code):
+    before, ref = (root / MARTS).read_text(), CUSTOMERS
+    record, change = await vetted(source, ref, "owners" if "tier" not in code else "tier", "Tier3")
+    (root / "models/marts/customers.sql").write_text(code)
+    with pytest.raises((Refused, Faltered), match=r"config\(\) in the SQL|changed while"):
+        await source.write(record, change, credit())
+    assert (root / MARTS).read_text() == before
+
+
+async def test_the_files_count_and_not_the_stale_manifest(source, root):
+    (root / MARTS).rename(root / "models/moved.yaml")
+    (root / "models/marts/orders.sql").rename(root / "models/orders.sql")
+    replace_in(root, "models/docs.md", "invoice", "receipt")
+    await write(source, ORDERS, "tags", "pii")
+    document = (await scanned(source))[ORDERS]
+    assert (document["description"], [*document["tags"]]) == ("One row per order.", ["core", "pii"])
+    assert document["columns"]["id"]["description"] == "The number on the receipt."
+    assert not (root / MARTS).exists()
+
+
+async def test_a_deleted_model_or_table_is_gone_and_is_not_written(source, root):
+    record, change = await vetted(source, STAGED, "tier", "Tier1")
+    (root / "models/staging/stg_orders.sql").unlink()
+    replace_in(root, SOURCES, "  - name: clicks\n", "")
+    assert [await source.read(ref) for ref in (STAGED, "source.shop.raw.clicks", "model.shop.no")] == [
+        None
+    ] * 3
+    with pytest.raises(Faltered):
+        await source.write(record, change, credit())
+    assert not (root / "models/staging/stg_orders.yml").exists()
+
+
+async def test_an_entry_named_by_jinja_is_not_taken_for_gone(source, root):
+    replace_in(root, SOURCES, "name: raw", "name: \"{{ var('raw') }}\"")
+    with pytest.raises(Refusal, match="name of its entry"):
+        await vetted(source, EVENTS, "tier", "Tier1")
+
+
+async def test_a_broken_file_fails_the_scan_with_its_line(source, root):
+    replace_in(root, MARTS, "tags: [core]", "tags: [core")
+    with pytest.raises(Refused, match=r"_marts.yml is not valid YAML at line 13"):
+        await scanned(source)
+
+
+async def test_a_file_as_windows_saves_it_stays_so(source, root):
+    file = root / MARTS
+    before = await scanned(source)
+    file.write_bytes(b"\xef\xbb\xbf" + file.read_bytes().replace(b"\n", b"\r\n"))
+    file.chmod(0o640)
+    assert await scanned(source) == before
+    await write(source, ORDERS, "description", "Two\nlines.")
+    assert (await source.read(ORDERS)).document["description"] == "Two\nlines."
+    assert file.read_bytes().startswith(b"\xef\xbb\xbf")
+    assert file.read_bytes().count(b"\n") == file.read_bytes().count(b"\r\n")
+    assert file.stat().st_mode & 0o777 == 0o640
+
+
+async def test_writes_to_one_file_from_two_replicas_all_land(tmp_path):
+    _, refs = crowd(tmp_path, 12)
+    replicas = [connect("shop", OPTIONS, tmp_path) for _ in range(2)]
+    await asyncio.gather(*(write(replicas[n % 2], ref, "tier", "Tier2") for n, ref in enumerate(refs)))
+    assert [document["tier"] for document in (await scanned(replicas[0])).values()] == ["Tier2"] * 12
+
+
+async def test_a_save_by_a_person_during_our_edit_is_not_overwritten(source, root, monkeypatch):
+    def edit_slowly(*arguments, edit=Project.edit):
+        texts = edit(*arguments)
+        replace_in(root, MARTS, "The heart", "The core")
+        return texts
+
+    monkeypatch.setattr(Project, "edit", edit_slowly)
+    with pytest.raises(Faltered, match="changed while"):
+        await write(source, ORDERS, "tier", "Tier2")
+    assert "The core" in (root / MARTS).read_text()
+
+
+async def test_a_link_out_of_the_project_is_not_written_through(source, root, tmp_path):
+    outside = (root / MARTS).rename(tmp_path / "outside.yml")
+    (root / MARTS).symlink_to(outside)
+    with pytest.raises(Refused, match="outside the dbt project"):
+        await write(source, ORDERS, "tier", "Tier2")
+
+
+async def test_tiers_of_ones_own(root):
+    source = connect("shop", OPTIONS | {"tiers": ["Gold", "Silver"]}, root.parent)
+    await write(source, ORDERS, "tier", "Gold")
+    assert (await source.read(ORDERS)).document["tier"] == "Gold"
+
+
+async def test_the_check_up_names_what_is_missing(source, root):
+    assert [finding.ok for finding in await source.check()] == [True, True]
+    (root / "target/manifest.json").unlink()
+    assert await source.read(ORDERS)
+    [project, _] = await connect("shop", OPTIONS, root.parent).check()
+    assert not project.ok
+    assert "dbt parse" in project.detail
+
+
+@pytest.mark.parametrize(
+    ("options", "why"),
+    [
+        ({"write": "sometimes"}, "'files' or 'pull_request'"),
+        ({"write": "pull_request"}, "needs a repository and a token"),
+        ({"write": "pull_request", "repository": "https://git.example.com/a/b", "token": "hunter2"}, "forge"),
+        ({"repository": "https://me:hunter2@github.com/a/b"}, "without a password"),
+        ({"repository": "git@github.com:a/b.git"}, "web address"),
+        ({"token": "hunter2 x"}, "Copy it again"),
+        ({"branch": "--force"}, "name of a branch"),
+        ({"folder": "../other"}, "inside the repository"),
+    ],
+)
+def test_a_mistaken_option_is_named_without_its_secret(tmp_path, options, why):
+    with pytest.raises(ValidationError, match=why) as caught:
+        connect("shop", OPTIONS | options, tmp_path)
+    assert "hunter2" not in str(caught.value)
+
+
+async def test_public_manifests_load(shared, tmp_path):
+    """Without their projects' files, every node reads as a package's, straight from the manifest."""
+    (tmp_path / "dbt_project.yml").write_text("name: another\n")
+    for manifest in sorted(shared.glob("dbt/*/manifest.json")):
+        source = connect("shop", {"project": ".", "manifest": str(manifest), "write": "files"}, tmp_path)
+        raw = json.loads(manifest.read_text())
+        assert set() < set(await scanned(source)) <= {*raw["nodes"], *raw["sources"], *raw["exposures"]}
