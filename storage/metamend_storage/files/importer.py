@@ -55,9 +55,13 @@ async def import_paths(
     *,
     origin: str | None = None,
     allow_shrink: bool = False,
+    pause: bool = True,
     progress: Progress = lambda stage, done, total: None,
 ) -> Report:
-    """Import CSV, dbt and DataHub files. After a `Refusal` nothing has changed."""
+    """Import CSV, dbt and DataHub files. After a `Refusal` nothing has changed.
+
+    `pause` leaves gaps for other writers, which a database that locks rows does not need.
+    """
     if origin is not None and len(paths) != 1:
         raise Refusal("--as names one file. Import the files one by one.")
     files = {origin_of(path) if origin is None else name(origin): path for path in paths}
@@ -75,7 +79,9 @@ async def import_paths(
                 news.setdefault(key, {})[known_as] = listing
         for key in before:
             news.setdefault(key, {})[known_as] = None
-    report = await _store(runner, news, listed(Path(known_as).name for known_as in files), progress)
+    report = await _store(
+        runner, news, listed(Path(known_as).name for known_as in files), progress, pause=pause
+    )
     report.unchanged += len(seen - news.keys())
     report.unread_owners = dict(values.unread_owners.most_common())
     report.unread_tiers = dict(values.unread_tiers.most_common())
@@ -92,7 +98,7 @@ async def forget(runner: Runner, origin: str, progress: Progress = lambda stage,
         others = f" The imported files are {listed(known)}." if known else ""
         raise Refusal(f"Nothing was imported from {quoted(origin)}.{others}")
     news = {key: {found: None} for key in await runner.read(importing.outlines, found)}
-    return await _store(runner, news, Path(found).name, progress)
+    return await _store(runner, news, Path(found).name, progress, pause=True)
 
 
 def _spellings(origin: str) -> list[str]:
@@ -124,7 +130,9 @@ def _refuse_shrinking(path: Path, before: Mapping[str, Outline], now: Mapping[st
             )
 
 
-async def _store(runner: Runner, news: Mapping[str, News], by: str, progress: Progress) -> Report:
+async def _store(
+    runner: Runner, news: Mapping[str, News], by: str, progress: Progress, *, pause: bool
+) -> Report:
     report, effects = Report(), Counter[Effect]()
     waiting = iter(news.items())
     size, done, free_since = _FIRST_BATCH, 0, 0.0
@@ -136,12 +144,13 @@ async def _store(runner: Runner, news: Mapping[str, News], by: str, progress: Pr
             if weight >= size:
                 break
         plans = await runner.read(importing.plan, batch)
-        await asyncio.sleep(max(0, free_since + _GAP_SECONDS - time.monotonic()))
+        if pause:
+            await asyncio.sleep(free_since + _GAP_SECONDS - time.monotonic())
         started = time.monotonic()
         plans = await runner.write(importing.carry_out, plans, by=by)
         free_since = time.monotonic()
         # A slow disk or a distant server costs as much for a small batch, hence the lower bound.
-        fitting = size * min(2, _WRITE_SECONDS / max(free_since - started, 0.001))
+        fitting = size * min(2, _WRITE_SECONDS * (1 if pause else 2) / max(free_since - started, 0.001))
         size = max(_FIRST_BATCH, min(_LARGEST_BATCH, int(size + fitting) // 2))
         for plan in plans:
             effects[plan.effect] += 1

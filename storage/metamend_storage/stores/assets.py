@@ -1,11 +1,13 @@
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 from sqlalchemy import (
+    JSON,
     Boolean,
     Column,
+    Executable,
     ForeignKey,
     Index,
     Select,
@@ -13,12 +15,14 @@ from sqlalchemy import (
     Text,
     UniqueConstraint,
     bindparam,
+    cast,
     delete,
     func,
-    insert,
+    literal_column,
     select,
     update,
 )
+from sqlalchemy.dialects import postgresql, sqlite
 
 from metamend_core.assets import Asset, AssetName, name_key
 from metamend_core.documents import UPSTREAM
@@ -49,6 +53,27 @@ lineage = Table(
     sqlite_with_rowid=False,
 )
 
+
+class BulkInsert:
+    """Whole rows, without ids. PostgreSQL gets them as one JSON value, as its driver is slow per row."""
+
+    def __init__(
+        self, table: Table, on_conflict: Callable[[Any], Executable] = lambda insert: insert
+    ) -> None:
+        names = [column.name for column in table.c if column.name != "id"]
+        rows = func.json_populate_recordset(
+            literal_column(f"NULL::{table.name}"), cast(bindparam("rows", type_=Text), JSON)
+        ).table_valued(*names)
+        self._at_once = on_conflict(postgresql.insert(table).from_select(names, select(rows)))
+        self._each = on_conflict(sqlite.insert(table))
+
+    def run(self, store: Store, rows: Sequence[Mapping[str, Any]]) -> None:
+        if store.dialect == "sqlite":
+            store.run_each(self._each, rows)
+        elif rows:
+            store.run(self._at_once, {"rows": to_json(rows)})
+
+
 _a = assets.c
 _VALUES: Any = bindparam("values", expanding=True)
 _WHOLE = select(_a.id, _a.source, _a.ref, _a.gone, _a.hints, _a.document)
@@ -72,11 +97,11 @@ _ENDING = (
     .limit(bindparam("limit"))
 )
 _COUNT = select(func.count()).where(~_a.gone)
-# With RETURNING each size of batch is a huge statement of its own, which the driver would keep prepared.
-_ADD = insert(assets)
+# No RETURNING: with it each size of batch is a huge statement, which SQLite would keep prepared.
+_ADD = BulkInsert(assets)
 _IDS = select(_a.key, _a.id).where(_a.key.in_(_VALUES))
 _SAVE = update(assets).where(_a.id == bindparam("asset_id"))
-_LINK = insert(lineage)
+_LINK = BulkInsert(lineage)
 _UNLINK = delete(lineage).where(lineage.c.asset_id == bindparam("id"))
 _BUILT_FROM = (
     select(_a.id, _a.name, _a.kind, _a.key)
@@ -118,7 +143,7 @@ class SqlAssets(Store):
         if not new:
             return []
         rows = [_row(asset) for asset in new]
-        self.run(_ADD, rows)
+        _ADD.run(self, rows)
         ids = {row.key: row.id for row in self.rows_for(_IDS, [row["key"] for row in rows])}
         added = [replace(asset, id=ids[row["key"]]) for asset, row in zip(new, rows, strict=True)]
         self._link(added)
@@ -150,7 +175,7 @@ class SqlAssets(Store):
 
     def _link(self, linked: Sequence[Asset]) -> None:
         edges = {(name_key(name), asset.id) for asset in linked for name in asset.document.get(UPSTREAM, ())}
-        self.run_each(_LINK, [{"upstream": key, "asset_id": asset_id} for key, asset_id in edges])
+        _LINK.run(self, [{"upstream": key, "asset_id": asset_id} for key, asset_id in edges])
 
 
 def _row(asset: Asset) -> dict[str, Any]:

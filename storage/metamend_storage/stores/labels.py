@@ -4,7 +4,8 @@ from sqlalchemy import Column, Table, Text, bindparam, delete, select
 
 from metamend_core.assets import name_key
 from metamend_core.ports.source import Label
-from metamend_storage.sql import Key, Store, metadata, prefix_range, upsert
+from metamend_storage.sql import Key, Store, metadata, prefix_range
+from metamend_storage.stores.assets import BulkInsert
 
 labels = Table(
     "labels",
@@ -25,7 +26,7 @@ _OF = (
     .order_by(_l.key)
 )
 _ENDING = _OF.where(_l.key >= bindparam("low"), _l.key < bindparam("high"))
-_LEARN = upsert(lambda insert: insert(labels).on_conflict_do_nothing())
+_LEARN = BulkInsert(labels, lambda insert: insert.on_conflict_do_nothing())
 _FORGET = delete(labels).where(_l.source == bindparam("source"))
 
 
@@ -50,7 +51,7 @@ class SqlLabels(Store):
             for label in learnt
         ]
         # In the order of the key, so that two transactions cannot wait for each other.
-        self.run_each(_LEARN, sorted(rows, key=lambda row: (row["field"], row["key"])))
+        _LEARN.run(self, sorted(rows, key=lambda row: (row["field"], row["key"])))
 
     def replace(self, source: str, learnt: Iterable[Label]) -> None:
         self.run(_FORGET, {"source": source})

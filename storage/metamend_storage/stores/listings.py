@@ -1,10 +1,10 @@
 from collections.abc import Collection, Mapping, Sequence
 
-from sqlalchemy import Column, ForeignKey, Index, Integer, LargeBinary, Table, Text, bindparam, delete, select
+from sqlalchemy import Column, ForeignKey, Index, Integer, Table, Text, bindparam, delete, select
 
 from metamend_core.ports.listings import Listing, Outline
-from metamend_storage.sql import Id, Key, Store, metadata, upsert
-from metamend_storage.stores.assets import assets
+from metamend_storage.sql import Id, Key, Store, metadata
+from metamend_storage.stores.assets import BulkInsert, assets
 
 listings = Table(
     "listings",
@@ -13,7 +13,7 @@ listings = Table(
     Column("origin", Key, primary_key=True),
     Column("digest", Text, nullable=False),
     Column("width", Integer, nullable=False),
-    Column("document", LargeBinary, nullable=False),
+    Column("document", Text, nullable=False),
     Index(None, "origin"),
 )
 
@@ -29,11 +29,12 @@ _OF = (
     .where(_l.asset_id.in_(bindparam("values", expanding=True)))
     .order_by(_l.asset_id, _l.origin)
 )
-_PUT = upsert(
-    lambda insert: (i := insert(listings)).on_conflict_do_update(
+_PUT = BulkInsert(
+    listings,
+    lambda insert: insert.on_conflict_do_update(
         index_elements=["asset_id", "origin"],
-        set_={name: i.excluded[name] for name in ("digest", "width", "document")},
-    )
+        set_={name: insert.excluded[name] for name in ("digest", "width", "document")},
+    ),
 )
 _REMOVE = delete(listings).where(_l.asset_id == bindparam("id"), _l.origin == bindparam("file"))
 
@@ -48,7 +49,7 @@ class SqlListings(Store):
     def of(self, asset_ids: Collection[int]) -> dict[int, dict[str, Listing]]:
         found: dict[int, dict[str, Listing]] = {}
         for asset_id, origin, digest, width, document in self.rows_for(_OF, list(asset_ids)):
-            found.setdefault(asset_id, {})[origin] = Listing(Outline(digest, width), document)
+            found.setdefault(asset_id, {})[origin] = Listing(Outline(digest, width), document.encode())
         return found
 
     def put(self, listings: Mapping[tuple[int, str], Listing]) -> None:
@@ -58,11 +59,11 @@ class SqlListings(Store):
                 "origin": origin,
                 "digest": listing.outline.digest,
                 "width": listing.outline.columns,
-                "document": listing.packed,
+                "document": listing.packed.decode(),
             }
             for (asset_id, origin), listing in listings.items()
         ]
-        self.run_each(_PUT, rows)
+        _PUT.run(self, rows)
 
     def remove(self, listed: Sequence[tuple[int, str]]) -> None:
         self.run_each(_REMOVE, [{"id": asset_id, "file": origin} for asset_id, origin in listed])
