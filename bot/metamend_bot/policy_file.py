@@ -103,6 +103,8 @@ class PolicyFile:
                 merged = value
             elif value is not None:
                 values[name] = value
+            elif name == "channel":
+                raise self.mistake((*location, name), '# starts a comment. Put the name in quotes: "#sales"')
             elif len(location) == 1:
                 # An entry with nothing under it, such as a protected tag, must not vanish unnoticed.
                 values[name] = {}

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from aiohttp import web
 from pydantic import SecretStr
 
-from metamend_bot import health, upkeep
+from metamend_bot import catalog_hooks, health, upkeep
 from metamend_bot.scheduler import Scheduler
 from metamend_bot.settings import SetupError
 from metamend_bot.slack import transports
@@ -54,6 +54,7 @@ async def serving(here: Installation) -> AsyncIterator[Server]:
 
         http = web.Application(client_max_size=LARGEST_BODY)
         readiness = health.add_routes(http, here.runner)
+        catalog_hooks.add_routes(http, here.runner)
         transports.add_http_route(http, app, _secret(settings.signing_secret))
         site = web.AppRunner(http, access_log=None, shutdown_timeout=5)
         await site.setup()

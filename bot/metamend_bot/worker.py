@@ -9,6 +9,8 @@ from collections import deque
 from collections.abc import Awaitable, Callable, Mapping
 from datetime import datetime, timedelta
 
+from sqlalchemy.exc import OperationalError
+
 from metamend_core.context import Context, Runner
 from metamend_core.jobs import Priority, TryLater, Undeliverable
 from metamend_core.ports.outbox import Claim
@@ -128,6 +130,12 @@ class Worker:
             log.info("Job %s %s waits %.0f s: %s", claim.topic, claim.key, wait, problem)
             if busy.throttled:
                 return max(wait, 0.05)
+            if busy.seconds is not None:
+                await self._runner.write(self._repeat, claim, wait)
+                return None
+        except OperationalError as error:
+            wait, problem = backoff, _brief(error)
+            log.warning("Job %s %s waits for the database: %s", claim.topic, claim.key, problem)
         except Undeliverable as error:
             wait, problem = None, str(error)
             log.error("Job %s %s is parked: %s", claim.topic, claim.key, problem)
@@ -145,6 +153,9 @@ class Worker:
     def _postpone(self, cx: Context, claim: Claim, seconds: float | None, problem: str) -> None:
         until = None if seconds is None else cx.now + timedelta(seconds=seconds)
         cx.db.outbox.postpone(self._name, claim, until, problem, cx.now)
+
+    def _repeat(self, cx: Context, claim: Claim, seconds: float) -> None:
+        cx.db.outbox.repeat(self._name, claim, cx.now + timedelta(seconds=seconds), cx.now)
 
     def _release(self, cx: Context, claims: list[Claim], seconds: float) -> None:
         cx.db.outbox.release(self._name, claims, cx.now + timedelta(seconds=seconds))

@@ -41,6 +41,7 @@ class TryLater(Exception):
     def __init__(self, message: str, *, seconds: float | None = None, throttled: bool = False) -> None:
         super().__init__(message)
         self.seconds = seconds
+        """Without it, the effect of this try is unknown, and the waits grow."""
         self.throttled = throttled
         """It was turned away with nothing done, as the jobs behind it in its lane would be."""
 

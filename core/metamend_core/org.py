@@ -80,24 +80,28 @@ class Org:
 
 
 def _joined_teams(policy: Policy, roster: Roster) -> dict[str, Team]:
-    teams: dict[str, Team] = {}
-    declared = (Team(name, t.owners, t.members, t.channel) for name, t in policy.teams.items())
-    for team in (*declared, *roster.teams):
-        known = teams.get(team.name.casefold(), team)
-        teams[team.name.casefold()] = Team(
-            known.name,
-            tuple(dict.fromkeys(known.owners + team.owners)),
-            tuple(dict.fromkeys(known.members + team.members)),
-            known.channel or team.channel,
-        )
+    """Anyone may be able to join a catalog's team, so it adds nobody to one that the policy file staffs."""
+    teams = {name.casefold(): Team(name, t.owners, t.members, t.channel) for name, t in policy.teams.items()}
+    staffed = {name.casefold() for name, t in policy.teams.items() if t.owners or t.members or t.usergroup}
+    tied = {name.casefold() for name, t in policy.teams.items() if t.usergroup}
+    for team in roster.teams:
+        key = team.name.casefold()
+        if key in tied if team.usergroup else key not in staffed:
+            known = teams.get(key, team)
+            teams[key] = Team(
+                known.name,
+                tuple(dict.fromkeys(known.owners + team.owners)),
+                tuple(dict.fromkeys(known.members + team.members)),
+                known.channel or team.channel,
+            )
     return teams
 
 
 def _joined_domains(policy: Policy, roster: Roster) -> dict[str, Domain]:
-    domains: dict[str, Domain] = {}
-    declared = (Domain(name, d.parent, d.stewards) for name, d in policy.domains.items())
-    for domain in (*declared, *roster.domains):
+    """A catalog fills in what the policy file leaves out of a domain, and adds nothing to what it says."""
+    domains = {name.casefold(): Domain(name, d.parent, d.stewards) for name, d in policy.domains.items()}
+    for domain in roster.domains:
         known = domains.get(domain.name.casefold(), domain)
-        stewards = tuple(dict.fromkeys(known.stewards + domain.stewards))
-        domains[domain.name.casefold()] = Domain(known.name, known.parent or domain.parent, stewards)
+        joined = Domain(known.name, known.parent or domain.parent, known.stewards or domain.stewards)
+        domains[domain.name.casefold()] = joined
     return domains

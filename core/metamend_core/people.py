@@ -43,6 +43,8 @@ class Team(Struct, frozen=True, omit_defaults=True):
     owners: tuple[str, ...] = ()
     members: tuple[str, ...] = ()
     channel: str | None = None
+    usergroup: bool = False
+    """These are the members of the user group that the policy file names for it."""
 
 
 class Domain(Struct, frozen=True, omit_defaults=True):

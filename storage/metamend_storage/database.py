@@ -166,7 +166,7 @@ class Sqlite(SqlDatabase):
             except Exception as error:
                 # A full disk makes SQLite roll back the whole transaction, and with it the writes before.
                 if not connection.connection.driver_connection.in_transaction:  # type: ignore[union-attr]
-                    raise (error.__context__ or error) from None
+                    raise
                 written.append(_Written(write.answer, None, error))
             if time.monotonic() < closes and not self._writes.empty():
                 if following := self._writes.get():

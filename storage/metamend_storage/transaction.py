@@ -1,14 +1,16 @@
 """One transaction, with the stores that work in it."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 
 from sqlalchemy import Connection
+from sqlalchemy.exc import DBAPIError, InvalidRequestError
 
 from metamend_storage.stores.assets import SqlAssets
 from metamend_storage.stores.campaigns import SqlCampaigns
 from metamend_storage.stores.events import SqlEvents
+from metamend_storage.stores.inbox import SqlInbox
 from metamend_storage.stores.labels import SqlLabels
 from metamend_storage.stores.listings import SqlListings
 from metamend_storage.stores.memos import SqlMemos
@@ -31,6 +33,7 @@ class SqlTransaction:
     labels = cached_property(SqlLabels)
     search = cached_property(SqlSearch)
     tasks = cached_property(SqlTasks)
+    inbox = cached_property(SqlInbox)
     events = cached_property(SqlEvents)
     people = cached_property(SqlPeople)
     outbox = cached_property(SqlOutbox)
@@ -47,7 +50,9 @@ class SqlTransaction:
         try:
             yield
         except Exception:
-            self.connection.exec_driver_sql("ROLLBACK TO attempt")
-            self.connection.exec_driver_sql("RELEASE attempt")
+            # This fails where the database has ended the whole transaction, and the cause matters more.
+            with suppress(DBAPIError, InvalidRequestError):
+                self.connection.exec_driver_sql("ROLLBACK TO attempt")
+                self.connection.exec_driver_sql("RELEASE attempt")
             raise
         self.connection.exec_driver_sql("RELEASE attempt")

@@ -38,7 +38,17 @@ def add_http_route(http: web.Application, app: AsyncApp, signing_secret: str | N
 @asynccontextmanager
 async def socket_mode(app: AsyncApp, slack: Web, token: str) -> AsyncIterator[Callable[[], Awaitable[bool]]]:
     """Yields a way to ask whether the connection stands. The client reconnects by itself."""
-    # Left to the client, a wrong token would be tried for ever.
+    await check_app_token(slack, token)
+    handler = AsyncSocketModeHandler(app, token, logger=logging.getLogger("slack_sdk"))
+    try:
+        await handler.connect_async()  # type: ignore[no-untyped-call]
+        yield handler.client.is_connected
+    finally:
+        await handler.close_async()  # type: ignore[no-untyped-call]
+
+
+async def check_app_token(slack: Web, token: str) -> None:
+    """Left to the Socket Mode client, a wrong token would be tried for ever."""
     try:
         await slack.client.apps_connections_open(app_token=token)
     except SlackApiError as error:
@@ -46,9 +56,3 @@ async def socket_mode(app: AsyncApp, slack: Web, token: str) -> AsyncIterator[Ca
         raise SetupError(
             f"Slack refused SLACK_APP_TOKEN ({reason}). It needs the scope connections:write."
         ) from None
-    handler = AsyncSocketModeHandler(app, token, logger=logging.getLogger("slack_sdk"))
-    try:
-        await handler.connect_async()  # type: ignore[no-untyped-call]
-        yield handler.client.is_connected
-    finally:
-        await handler.close_async()  # type: ignore[no-untyped-call]

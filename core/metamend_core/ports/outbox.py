@@ -53,6 +53,9 @@ class Outbox(Protocol):
     def postpone(self, holder: str, claim: Claim, until: datetime | None, error: str, now: datetime) -> None:
         """Give a job back for later. With no time, it is parked."""
 
+    def repeat(self, holder: str, claim: Claim, until: datetime, now: datetime) -> None:
+        """For a job that went well and wants to look again later."""
+
     def release(self, holder: str, claims: Sequence[Claim], until: datetime) -> None:
         """Give back jobs whose try had no effect, and so does not count as an attempt."""
 

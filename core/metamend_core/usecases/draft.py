@@ -1,7 +1,7 @@
 """From what someone wishes for to a checked change, in the catalog's own spelling."""
 
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from msgspec import UNSET, Struct
@@ -39,6 +39,7 @@ def draft(cx: Context, asset: Asset, wishes: Sequence[Wish]) -> Change:
         raise Refusal(f"One proposal can change {MOST_EDITS} values at most. Split it up.")
     notes: list[str] = []
     wanted = {edit.path: edit for wish in wishes for edit in _edits(cx, asset, wish, notes)}
+    _refuse_rivals(cx, asset, wanted.values())
     edits = tuple(e for e in wanted.values() if not e.is_met_by(value_at(asset.document, e.path)))
     if not edits:
         already = " ".join(_already(cx, edit) for edit in list(wanted.values())[:3])
@@ -80,6 +81,8 @@ def _edits(cx: Context, asset: Asset, wish: Wish, notes: list[str]) -> Iterator[
     if value is None or not field.many:
         if value is not None and field.holds is Holds.CHOICE:
             value = field.choose(value)
+            if _listed_by_source(cx, asset, field):
+                _label(cx, asset, field, value, notes)
         yield Edit(place, held if wish.seen is UNSET else wish.seen, value)
     elif wish.remove:
         name = _held_member(field, held or {}, value)
@@ -99,6 +102,18 @@ def _edits(cx: Context, asset: Asset, wish: Wish, notes: list[str]) -> Iterator[
                         f"{label.name} replaces {rival.name}, as the catalog allows just one of them."
                     )
                     yield Edit((*place, rival.name), held[rival.name], None)
+
+
+def _refuse_rivals(cx: Context, asset: Asset, edits: Iterable[Edit]) -> None:
+    taken: dict[tuple[str | None, str, str], str] = {}
+    for edit in edits:
+        if edit.member is None or edit.new is None:
+            continue
+        for label in cx.db.labels.ending(asset.source, edit.field, edit.member):
+            if label.exclusive and label.name == edit.member:
+                other = taken.setdefault((edit.column, edit.field, label.exclusive), label.name)
+                if other != label.name:
+                    raise BadValue(f"{other} and {label.name} exclude each other. Pick one.", field=edit.field)
 
 
 def _text(field: Field, typed: str) -> str:

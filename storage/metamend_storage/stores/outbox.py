@@ -80,17 +80,12 @@ _RENEW = (
     update(outbox).where(_o.id.in_(_VALUES), _o.holder == bindparam("by")).values(due_at=bindparam("until"))
 )
 _FINISH = delete(outbox).where(_HELD, _o.revision == bindparam("seen"))
-_AGAIN = update(outbox).where(_HELD).values(holder=None, due_at=_NOW, attempts=0, error=None, queued_at=_NOW)
 _RELEASE = update(outbox).where(_HELD).values(holder=None, due_at=_NOW, attempts=_o.attempts - 1)
-_POSTPONE = (
-    update(outbox)
-    .where(_HELD)
-    .values(
-        holder=None,
-        error=bindparam("why"),
-        # A job that was queued again meanwhile has news, and so does not wait.
-        due_at=case((_o.revision == bindparam("seen"), bindparam("until", type_=Double)), else_=_NOW),
-    )
+# A job that was queued again meanwhile has news, and so does not wait.
+_LATER = case((_o.revision == bindparam("seen"), bindparam("until", type_=Double)), else_=_NOW)
+_POSTPONE = update(outbox).where(_HELD).values(holder=None, error=bindparam("why"), due_at=_LATER)
+_REPEAT = (
+    update(outbox).where(_HELD).values(holder=None, error=None, attempts=0, due_at=_LATER, queued_at=_LATER)
 )
 _NEXT = select(func.min(_o.due_at)).where(_o.priority == bindparam("rank"), _o.due_at > _NOW)
 _BACKLOG = select(
@@ -135,9 +130,12 @@ class SqlOutbox(Store):
         self.run(_RENEW, {"values": list(ids), "by": holder, "until": until.timestamp()})
 
     def finish(self, holder: str, claim: Claim, now: datetime) -> None:
-        held = {"job": claim.id, "by": holder}
-        if not self.run(_FINISH, held | {"seen": claim.revision}).rowcount:
-            self.run(_AGAIN, held | {"now": now.timestamp()})
+        if not self.run(_FINISH, {"job": claim.id, "by": holder, "seen": claim.revision}).rowcount:
+            self.repeat(holder, claim, now, now)
+
+    def repeat(self, holder: str, claim: Claim, until: datetime, now: datetime) -> None:
+        later = {"until": until.timestamp(), "now": now.timestamp()}
+        self.run(_REPEAT, {"job": claim.id, "by": holder, "seen": claim.revision, **later})
 
     def postpone(self, holder: str, claim: Claim, until: datetime | None, error: str, now: datetime) -> None:
         later = {"until": until and until.timestamp(), "why": error, "now": now.timestamp()}

@@ -1,7 +1,5 @@
 """The sandbox's page in real Chromium, for any test that wants it.
 
-Import the fixture `open_page` in a conftest.py, then:
-
     async def test_it(slack, open_page):
         page = await open_page(slack)
         await page.be("Bob Roy")
@@ -11,6 +9,7 @@ Import the fixture `open_page` in a conftest.py, then:
 The test fails if the page logs an error or asks another host for anything.
 """
 
+import os
 import shutil
 
 import pytest
@@ -105,7 +104,7 @@ class SandboxPage:
 async def open_page():
     executable = shutil.which("chromium") or shutil.which("chromium-browser")
     if not executable:
-        pytest.skip("needs chromium on PATH")
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs chromium on PATH")
     problems = []
     expect.set_options(timeout=15_000)
 

@@ -21,7 +21,7 @@ async def test_descriptions_arrive_as_they_were_typed(office):
         "“Curly, isn’t it”": "Curly, isn’t it",
         '"paid" or "open"': '"paid" or "open"',
         "Ask @cat or cat@example.com in #data": "Ask @Cat or cat@example.com in #data",
-        "See https://example.com/a?b=1&c=2 and shop.sales.co": "See https://example.com/a?b=1&c=2 and shop.sales.co",
+        "https://example.com/a?b=1&c=2 or a.b.co": "https://example.com/a?b=1&c=2 or a.b.co",
         "Two\nlines, and <@U0ANN> typed out": "Two\nlines, and <@U0ANN> typed out",
     }.items():
         assert await wanted(office, f"describe orders {typed}") == {"/description": stored}

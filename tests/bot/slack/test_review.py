@@ -69,8 +69,8 @@ async def test_every_copy_of_a_card_settles(open_office):
         *[await person.sees("an owner of team sales", where="dm") for person in (office.dev, office.ann)],
     ]
     await office.dev.click(copies[1], "Approve")
-    for copy in copies:
-        await copy.shows("Applied. Approved by Dev.")
+    for each in copies:
+        await each.shows("Applied. Approved by Dev.")
 
 
 async def test_a_conflict_shows_three_values_and_a_choice(office):

@@ -40,7 +40,11 @@ async def _read_groups(bot: Bot, _: Claim | None = None) -> None:
     def learn(cx: Context) -> None:
         people = cx.org.roster.people
         teams = [
-            Team(name, members=tuple(sorted(people[user].handle for user in users or () if user in people)))
+            Team(
+                name,
+                members=tuple(sorted(people[user].handle for user in users or () if user in people)),
+                usergroup=True,
+            )
             for name, users in groups.items()
         ]
         roster.learn_groups(cx, "slack:usergroups", teams)

@@ -335,3 +335,15 @@ async def test_a_missing_right_is_named_and_not_tried_again(site):
     await apply.apply_approved(site.company.runner, task.asset_id)
     task = await site.company.task(task.id)
     assert (task.status, "EditOwners" in task.note) == (Status.FAILED, True)
+
+
+async def test_a_tier_that_the_catalog_lacks_is_refused_when_proposed(open_site):
+    site = await open_site(policy={"tiers": {"Gold": "The best"}})
+    with pytest.raises(Refusal, match="catalog has no tier"):
+        await site.propose("orders", "tier", "Gold")
+
+
+async def test_two_exclusive_tags_in_one_proposal_are_refused(site):
+    wishes = [Wish("tags", "PII.Sensitive"), Wish("tags", "PII.None")]
+    with pytest.raises(Refusal, match="exclude each other"):
+        await site.company.write(propose.propose, BOB, (await site.company.asset("orders")).id, wishes)

@@ -1,0 +1,40 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/installed
+
+.PHONY: demo test lint bench soak oracles pins
+
+demo: $(INSTALLED)
+	$(BIN)/metamend demo
+
+test: $(INSTALLED)
+	$(BIN)/pytest -n auto --maxprocesses 8 --dist worksteal -q
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(INSTALLED)
+	$(BIN)/python -m tests.bench
+
+soak: $(INSTALLED)
+	$(BIN)/python -m tests.faults.soak
+
+# The vendors' own packages, which check our requests and stand-ins. Each is installed apart.
+oracles:
+	for script in .ci/oracles/*.sh; do bash $$script || exit 1; done
+
+pins:
+	rm -rf .venv
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	$(BIN)/pip freeze --exclude-editable > constraints.txt
+	touch $(INSTALLED)
+
+$(INSTALLED): pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "Metamend needs Python 3.11 or newer. Try: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@

@@ -1,0 +1,31 @@
+import click
+
+from metamend_bot.cli.console import json_option, print_json, run, say
+from metamend_bot.settings import from_environment
+from metamend_core.ports.source import Finding
+
+
+@click.command("doctor")
+@json_option
+def command(as_json: bool) -> None:
+    """Check the tokens, scopes, database, policy file, sources, channels and owners.
+
+    Exits with 1 if anything needs mending, and names the fix.
+    """
+    from metamend_bot.doctor import examine
+
+    findings: list[Finding] = []
+
+    async def report() -> None:
+        async for found in examine(from_environment()):
+            findings.append(Finding(found.subject, found.ok, found.detail, "" if found.ok else found.fix))
+            if not as_json:
+                say(f"{'ok ' if found.ok else 'FIX'}  {found.subject}: {found.detail}")
+                if not found.ok:
+                    say(f"     {found.fix}")
+
+    run(report())
+    if as_json:
+        print_json(findings)
+    if not all(finding.ok for finding in findings):
+        raise SystemExit(1)

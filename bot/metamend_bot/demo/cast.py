@@ -1,0 +1,63 @@
+"""The people of the demo, their policy, and the tour."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from metamend_bot.sandbox import Channel, Hint, Member
+from metamend_core.assets import Asset
+from metamend_core.documents import COLUMNS
+from metamend_core.people import TEAM
+
+BOB = Member("U0BOB", "Bob Roy", "bob@example.com", title="Analyst, owns nothing")
+ANN = Member("U0ANN", "Ann Lee", "ann@example.com", title="Owns orders")
+DEV = Member("U0DEV", "Dev Rao", "dev@example.com", title="Leads a team")
+KIM = Member("U0KIM", "Kim Cho", "kim@example.com", title="Approves PII")
+SAM = Member("U0SAM", "Sam Ito", "sam@example.com", title="Steward", admin=True)
+GUS = Member("U0GUS", "Gus Orr", "gus@example.com", title="Guest", guest=True)
+CHANNELS = [Channel("C0DATA", "data"), Channel("C0SALES", "sales-data")]
+_MOST_OWNERS = 6
+
+SAMPLE_MEMBERS = [BOB, ANN, DEV, KIM, SAM, GUS]
+SAMPLE_POLICY: dict[str, Any] = {
+    "stewards": [SAM.email],
+    "teams": {"sales": {"owners": [DEV.email], "members": [KIM.email], "channel": "#sales-data"}},
+    "protected_tags": {"PII": {"approvers": [KIM.email]}},
+}
+SAMPLE_TOUR = [
+    Hint(
+        BOB.id, "/meta describe orders One row per paid order, test orders excluded.", "Propose a description"
+    ),
+    Hint(ANN.id, note="Approve it as the owner"),
+    Hint(BOB.id, "@Metamend tag orders.email PII", "Propose a protected tag in a thread", "data"),
+    Hint(DEV.id, note="Tier a team's tables from the digest"),
+    Hint(BOB.id, "/meta show orders", "See the result"),
+    Hint(BOB.id, "/meta", "Use the form instead"),
+    Hint(KIM.id, note="Work through an inbox", where="home"),
+    Hint(SAM.id, "/meta report", "See how the catalog is doing"),
+]
+
+
+def cast_for(assets: Sequence[Asset]) -> tuple[list[Member], dict[str, Any], list[Hint]]:
+    """For someone's own files: their busiest owners get a seat, and one sample person leads their teams."""
+    owners = Counter(owner for asset in assets for owner in asset.document.get("owners", ()))
+    taken = {member.email for member in (BOB, DEV, SAM)}
+    people = [owner for owner, _ in owners.most_common() if not owner.startswith(TEAM) and owner not in taken]
+    theirs = [
+        Member(f"U1OWNER{number}", email.partition("@")[0], email, title=f"Owns {owners[email]:,}")
+        for number, email in enumerate(people[:_MOST_OWNERS])
+    ]
+    teams = {owner.removeprefix(TEAM): {"owners": [DEV.email]} for owner in owners if owner.startswith(TEAM)}
+    example = max(assets, key=lambda asset: (" " not in asset.name, bool(asset.document.get(COLUMNS))))
+    seated = {member.email: member.id for member in (DEV, *theirs)} | dict.fromkeys(
+        (TEAM + t for t in teams), DEV.id
+    )
+    decider = next((seated[owner] for owner in example.document.get("owners", ()) if owner in seated), SAM.id)
+    tour = [
+        Hint(BOB.id, f'/meta describe "{example.name}" What one row is.', "Propose a description"),
+        Hint(decider, note="Approve it"),
+        Hint(BOB.id, f'/meta show "{example.name}"', "See the result"),
+        Hint(SAM.id, note="Tier tables from the digest"),
+        Hint(SAM.id, "/meta report", "See how the catalog is doing"),
+    ]
+    return [BOB, *theirs, *([DEV] if teams else []), SAM], {"stewards": [SAM.email], "teams": teams}, tour

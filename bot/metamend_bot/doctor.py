@@ -1,0 +1,188 @@
+"""A check-up of an installation. Each part is tried even where another has failed, and nothing is changed."""
+
+import asyncio
+from collections import Counter
+from collections.abc import AsyncIterator, Iterable
+from contextlib import AsyncExitStack
+
+from metamend_bot.policy_file import PolicyFile
+from metamend_bot.settings import Settings, SetupError
+from metamend_bot.slack import transports
+from metamend_bot.slack.manifest import SCOPES
+from metamend_bot.slack.web import Web
+from metamend_bot.slack.workspace import Workspace
+from metamend_bot.wiring import connect_database, connect_sources, utc_now
+from metamend_core.context import Context, Runner
+from metamend_core.jobs import TryLater, Undeliverable
+from metamend_core.org import Org
+from metamend_core.people import TEAM, Roster
+from metamend_core.policy import Policy
+from metamend_core.ports.source import Finding, Source, SourceError
+from metamend_core.refusals import listed
+from metamend_core.usecases.sync_state import state_of
+
+_NAMED = 5
+
+
+async def examine(settings: Settings) -> AsyncIterator[Finding]:
+    async with AsyncExitStack() as stack:
+        policy, sources = Policy(), dict[str, Source]()
+        try:
+            file = PolicyFile(settings.config)
+            policy, sources = file.policy, connect_sources(file)
+            yield Finding(
+                "Policy file", True, str(file.path) if file.path.exists() else "none, so the defaults hold"
+            )
+        except SetupError as error:
+            yield Finding(
+                "Policy file", False, str(error), "Mend that line. The bot does not start until then."
+            )
+        for source in sources.values():
+            stack.push_async_callback(source.close)
+
+        runner = None
+        try:
+            database = connect_database(settings)
+            stack.callback(database.close)
+            runner = Runner(database, policy, sources, utc_now)
+            for finding in await runner.read(_stored, database.engine.dialect.name):
+                yield finding
+        except SetupError as error:
+            yield Finding("Database", False, str(error), "Check the URL, and that this user may write there.")
+
+        roster = await runner.read(lambda cx: cx.org.roster) if runner else Roster()
+        try:
+            settings.check_slack()
+            web = Web(
+                settings.bot_token.get_secret_value() if settings.bot_token else "",
+                str(settings.slack_api_url),
+            )
+            stack.push_async_callback(web.close)
+            workspace = await Workspace.join(web)
+            async for finding in _slack(settings, policy, web, workspace):
+                yield finding
+            roster = Roster({p.id: p for p in await workspace.everyone()}, roster.teams, roster.domains)
+        except SetupError as error:
+            problem, _, fix = str(error).partition(". ")
+            yield Finding("Slack", False, problem, fix or "See the README.")
+        except (TryLater, Undeliverable) as error:
+            yield Finding("Slack", False, str(error), "Check the scopes, then run this again.")
+
+        if roster.people:
+            org = Org(policy, roster)
+            yield _stewards(org)
+            yield _unmatched("People in the policy file", org, Counter(_named_in(policy)), "the policy file")
+            if runner:
+                yield _unmatched("Owners", org, await _owners(runner), "the catalog")
+        for findings in await asyncio.gather(*(_source(source, runner) for source in sources.values())):
+            for finding in findings:
+                yield finding
+
+
+def _stored(cx: Context, dialect: str) -> list[Finding]:
+    assets, backlog = cx.db.assets.count(), cx.db.outbox.backlog()
+    return [
+        Finding("Database", True, f"{dialect}, up to date"),
+        Finding(
+            "Catalog", assets > 0, f"{assets:,} assets", "Run “metamend import PATH” or “metamend sync”."
+        ),
+        Finding(
+            "Outbox",
+            not backlog.parked,
+            f"{backlog.waiting:,} waiting, {backlog.parked:,} parked",
+            "“metamend outbox” says why. Mend that, then run “metamend outbox --retry”.",
+        ),
+    ]
+
+
+async def _slack(
+    settings: Settings, policy: Policy, web: Web, workspace: Workspace
+) -> AsyncIterator[Finding]:
+    yield Finding("Bot token", True, f"installed in {workspace.name}")
+    if web.scopes is not None:
+        missing = [scope for scope in SCOPES if scope not in web.scopes]
+        detail = f"missing: {listed(missing)}" if missing else "all granted"
+        yield Finding(
+            "Scopes", not missing, detail, "Paste manifest.yml into the app's page, and reinstall it."
+        )
+    if settings.app_token:
+        try:
+            await transports.check_app_token(web, settings.app_token.get_secret_value())
+            yield Finding("App token", True, "opens a Socket Mode connection")
+        except SetupError as error:
+            problem, _, fix = str(error).partition(". ")
+            yield Finding("App token", False, problem, fix)
+    for name, team in policy.teams.items():
+        if team.channel:
+            channel, subject = await workspace.channel(team.channel), f"Channel of team {name}"
+            if channel is None or not channel.open_to_bot:
+                fix = "Check its name. If it is private, type “/invite @Metamend” in it."
+                yield Finding(subject, False, f"{team.channel} is not among the bot's channels", fix)
+            else:
+                detail = team.channel + (" is shared with another company" if channel.shared else "")
+                yield Finding(subject, not channel.shared, detail, "Name a channel of your own company.")
+    for name, users in (await workspace.user_groups(policy)).items():
+        group = policy.teams[name].usergroup
+        detail = f"there is no {group}" if users is None else f"{group} has {len(users)} members"
+        yield Finding(f"User group of team {name}", users is not None, detail, "Check its handle in Slack.")
+
+
+def _stewards(org: Org) -> Finding:
+    living = [handle for handle in org.everyone_in(org.policy.stewards) if org.reachable(handle)]
+    detail = listed(living[:_NAMED]) if living else "none, so unowned assets go to the workspace's admins"
+    return Finding("Stewards", bool(living), detail, "Add “stewards: [you@example.com]” to the policy file.")
+
+
+def _named_in(policy: Policy) -> Iterable[str]:
+    yield from policy.stewards
+    for team in policy.teams.values():
+        yield from team.owners + team.members
+    for domain in policy.domains.values():
+        yield from domain.stewards
+    for protection in policy.protected_tags.values():
+        yield from protection.approvers
+
+
+async def _owners(runner: Runner) -> Counter[str]:
+    owners: Counter[str] = Counter()
+    last = 0
+    while assets := await runner.read(lambda cx, after: cx.db.assets.after(after, 2_000), last):
+        owners.update(owner for asset in assets for owner in asset.document.get("owners", ()))
+        last = assets[-1].id
+    return owners
+
+
+def _unmatched(subject: str, org: Org, named: Counter[str], where: str) -> Finding:
+    lost = [
+        name + (f" ({count:,} times)" if count > 1 else "")
+        for name, count in named.most_common()
+        if not any(map(org.reachable, org.everyone_in([name])))
+    ]
+    if not lost:
+        return Finding(subject, True, f"all {len(named):,} can be reached")
+    shown = lost[:_NAMED] + ([f"{len(lost) - _NAMED:,} more"] if len(lost) > _NAMED else [])
+    fix = f"Use the address that they have in Slack, or take them out of {where}."
+    if any(name.startswith(TEAM) for name in lost):
+        fix += " Give each team its people under “teams” in the policy file."
+    return Finding(subject, False, f"no full member of the workspace matches {listed(shown)}", fix)
+
+
+async def _source(source: Source, runner: Runner | None) -> list[Finding]:
+    try:
+        findings = await source.check()
+    except SourceError as error:
+        findings = [
+            Finding("Connection", False, str(error), "Check its address and its token in the policy file.")
+        ]
+    if runner:
+        state = await runner.read(state_of, source.name)
+        when = f"{state.good_at:%Y-%m-%d %H:%M} UTC" if state.good_at else "never"
+        problem = state.error or state.warning
+        detail = f"{when}. Since then: {problem}" if problem else when
+        findings.append(
+            Finding("Last sync", bool(state.good_at) and not problem, detail, "Run “metamend sync”.")
+        )
+    return [
+        Finding(f"{source.name}: {f.subject.removeprefix(f'{source.name}: ')}", f.ok, f.detail, f.fix)
+        for f in findings
+    ]

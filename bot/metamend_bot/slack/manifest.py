@@ -1,0 +1,33 @@
+"""What manifest.yml asks Slack for, as an installed wheel knows it. A test holds the two together."""
+
+SCOPES = {
+    "app_mentions:read": "hear commands that mention the bot",
+    "channels:history": "hear replies under its cards in public channels, and find an unconfirmed post",
+    "channels:read": "find a team's channel, and see whether another company shares it",
+    "chat:write": "post and redraw cards",
+    "chat:write.public": "post in a team's public channel without an invitation",
+    "commands": "offer /meta and the shortcuts",
+    "files:write": "upload the chart of a report",
+    "groups:history": "do as channels:history does, in private channels that it is invited to",
+    "groups:read": "do as channels:read does, for those private channels",
+    "im:history": "hear direct messages, and replies under cards there",
+    "im:write": "open a direct conversation, to look for a post or to upload a chart",
+    "usergroups:read": "take a team's members from a user group",
+    "users:read": "tell members from guests, see who has left, and know time zones",
+    "users:read.email": "match people to the owners that the catalog names",
+}
+
+SHORTCUTS = (
+    {
+        "name": "Suggest a catalog fix",
+        "type": "global",
+        "callback_id": "suggest",
+        "description": "Propose a description, tags, owners or a tier for a data asset",
+    },
+    {
+        "name": "Save as description",
+        "type": "message",
+        "callback_id": "save_answer",
+        "description": "Propose this message as the description of a data asset",
+    },
+)

@@ -1,0 +1,31 @@
+"""A task as programs see it, on the command line and over HTTP."""
+
+from typing import Any
+
+from metamend_core.changes import Change
+from metamend_core.tasks import ChangeRequest, Task
+
+
+def task_json(task: Task) -> dict[str, Any]:
+    common = {
+        "id": task.id,
+        "kind": task.kind,
+        "status": task.status.value,
+        "asset": task.asset,
+        "assignees": list(task.route.assignees),
+        "proposer": task.proposer or None,
+        "decided_by": task.decided_by or None,
+        "note": task.note or None,
+        "link": task.origin.link or None,
+        "created_at": task.created_at,
+        "updated_at": task.updated_at,
+    }
+    if isinstance(task, ChangeRequest):
+        return common | {"patch": patch_json(task.change)}
+    need = {"field": task.need.field, "column": task.need.column}
+    return common | {"need": need, "question": task.question or None, "campaign": task.campaign_id}
+
+
+def patch_json(change: Change) -> list[dict[str, Any]]:
+    """RFC 6902 ignores members that it does not know, so each operation can carry its old value."""
+    return [operation | {"old": edit.old} for operation, edit in zip(change.patch, change.edits, strict=True)]

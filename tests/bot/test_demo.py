@@ -1,0 +1,70 @@
+"""The demo, as a newcomer meets it."""
+
+import subprocess
+import sys
+import sysconfig
+import zipfile
+
+import aiohttp
+from playwright.async_api import expect
+
+from metamend_bot.demo import demo
+from tests.conftest import ROOT
+from tests.processes import Running
+
+
+async def test_the_tour_works_in_a_browser(open_page):
+    async with demo() as (slack, _):
+        page = await open_page(slack)
+        await expect(page.tab.get_by_text("Sandbox").first).to_be_visible()
+        await page.follow_hint(1)
+        await page.composer.press("Enter")
+        await expect(page.message("Sent to Ann Lee")).to_be_visible()
+
+        await page.follow_hint(2)
+        card = page.message("Bob Roy proposed a change")
+        await page.press(card, "Approve")
+        await expect(card).to_contain_text("Applied. Approved by Ann Lee.")
+
+        await page.follow_hint(3)
+        await page.composer.press("Enter")
+        await slack.user("kim").sees("Add tag PII on column email", "an approver of PII", where="dm")
+
+        await page.follow_hint(4)
+        await expect(page.message("shop.sales.customers")).to_be_visible()
+
+        await page.follow_hint(5)
+        await page.composer.press("Enter")
+        await expect(page.message("test orders excluded")).to_contain_text("shop.sales.orders")
+        assert not slack.violations
+
+
+async def test_it_runs_on_your_own_file_with_your_own_owners(tmp_path):
+    (tmp_path / "mine.csv").write_text("asset;owners\ncrm.leads;lin@corp.example\ncrm.deals;team:revenue\n")
+    async with demo([tmp_path / "mine.csv"]) as (slack, report):
+        assert report.added == 2
+        await slack.user("bob").command("/meta tag leads hot")
+        await slack.user("lin").sees("Add tag hot")
+        await slack.user("dev").sees("crm.deals")
+
+
+async def test_the_wheel_runs_it_outside_the_checkout_and_it_ignores_real_settings(tmp_path):
+    build = [sys.executable, "-m", "hatchling", "build", "--target", "wheel", "--directory", tmp_path]
+    subprocess.run(build, cwd=ROOT, check=True, capture_output=True)  # noqa: ASYNC221
+    zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(tmp_path / "site")
+    (tmp_path / "metamend.yml").write_text("not: [valid")
+    settings = {
+        # With -S no .pth file is read, so the checkout is not on the path.
+        "PYTHONPATH": f"{tmp_path / 'site'}:{sysconfig.get_path('purelib')}",
+        "METAMEND_DATABASE_URL": f"sqlite:///{tmp_path / 'real.db'}",
+        "METAMEND_PORT": "not a port",
+        "SLACK_BOT_TOKEN": "xoxb-real",
+        "HTTPS_PROXY": "http://127.0.0.1:1",
+    }
+    arguments = ("-S", "-c", "from metamend_bot.cli import main; main()", "demo")
+    async with Running(*arguments, program=sys.executable, cwd=tmp_path, **settings) as running:
+        async with aiohttp.ClientSession() as http:
+            assert "sandbox" in (await (await http.get(running.url)).text()).lower()
+        assert await running.stop() == 0
+    assert len(running.log.splitlines()) == 2, running.log
+    assert not list(tmp_path.glob("*.db*"))

@@ -1,0 +1,150 @@
+"""The outbox and the scheduler, on both databases."""
+
+import asyncio
+from datetime import timedelta
+
+import pytest
+
+from metamend_bot import worker
+from metamend_bot.scheduler import queue_due_chores
+from metamend_bot.worker import Worker
+from metamend_core.context import Runner
+from metamend_core.jobs import Job, Priority, TryLater, Undeliverable
+from metamend_core.policy import Policy
+from tests.databases import on_both_databases
+from tests.office import until
+
+pytestmark = on_both_databases
+
+
+@pytest.fixture
+def runner(database, clock):
+    return Runner(database, Policy(), {}, clock)
+
+
+@pytest.fixture
+async def hire(runner, database):
+    workers = []
+    database.on_queued = lambda: [each.wake() for each in workers]
+
+    def start(handler):
+        workers.append(Worker(runner, {"test": handler}))
+        workers[-1].start()
+        return workers[-1]
+
+    yield start
+    for each in workers:
+        await each.stop(patience=0.01)
+
+
+def put(runner, *keys, lane=None, priority=Priority.NORMAL):
+    jobs = [Job(topic="test", key=key, lane=lane or key, priority=priority) for key in keys]
+    return runner.write(lambda cx: cx.db.outbox.put(jobs, cx.now))
+
+
+def backlog_is(runner, waiting, parked=0):
+    async def reached():
+        backlog = await runner.read(lambda cx: cx.db.outbox.backlog())
+        return (backlog.waiting, backlog.parked) == (waiting, parked)
+
+    return until(reached)
+
+
+async def test_three_workers_run_each_job_once(runner, hire):
+    done = []
+
+    async def handle(claim):
+        done.append(claim.key)
+
+    for _ in range(3):
+        hire(handle)
+    await put(runner, *map(str, range(200)))
+    await backlog_is(runner, 0)
+    assert sorted(done) == sorted(map(str, range(200)))
+
+
+async def test_a_job_that_is_queued_again_while_it_runs_runs_once_more(runner, hire):
+    runs = []
+
+    async def handle(claim):
+        runs.append(claim.attempt)
+        if len(runs) == 1:
+            for _ in range(3):
+                await put(runner, "card")
+
+    hire(handle)
+    await put(runner, "card")
+    await backlog_is(runner, 0)
+    assert runs == [1, 1]
+
+
+async def test_a_reply_passes_a_wall_of_stuck_digests(runner, hire):
+    replied = asyncio.Event()
+
+    async def handle(claim):
+        await asyncio.Event().wait() if claim.priority == Priority.BULK else replied.set()
+
+    await put(runner, *map(str, range(500)), priority=Priority.BULK)
+    hire(handle)
+    await put(runner, "reply", lane="0", priority=Priority.REPLY)
+    await backlog_is(runner, 500)
+    assert replied.is_set()
+
+
+async def test_the_job_of_a_dead_worker_is_taken_up_after_its_lease(runner, hire, clock):
+    attempts = []
+
+    async def handle(claim):
+        attempts.append(claim.attempt)
+
+    await put(runner, "card")
+    [lost] = await runner.write(
+        lambda cx: cx.db.outbox.claim("dead", cx.now, cx.now + worker.LEASE, 1, Priority.NORMAL, [])
+    )
+    await put(runner, "other")
+    living = hire(handle)
+    await backlog_is(runner, 1)
+    clock.advance(seconds=worker.LEASE.seconds)
+    living.wake()
+    await backlog_is(runner, 0)
+    assert (lost.key, attempts) == ("card", [1, 2])
+
+
+@pytest.mark.parametrize(
+    ("fault", "tries"),
+    [(Undeliverable("no"), 1), (KeyError("no"), worker.MOST_CRASHES), (TryLater("no"), None)],
+)
+async def test_what_cannot_succeed_is_parked_and_an_outage_is_waited_out(runner, hire, clock, fault, tries):
+    attempts = []
+
+    async def handle(claim):
+        attempts.append(claim.attempt)
+        if len(attempts) <= (tries or 20):
+            raise fault
+
+    async def over():
+        clock.advance(seconds=10)
+        living.wake()
+        return not (await runner.read(lambda cx: cx.db.outbox.backlog())).waiting
+
+    living = hire(handle)
+    await put(runner, "card")
+    await until(over)
+    assert len(attempts) == (tries or 21)
+    assert await runner.write(lambda cx: cx.db.outbox.unpark(cx.now)) == (1 if tries else 0)
+    await backlog_is(runner, 0)
+
+
+async def test_replicas_queue_a_chore_once_per_interval_and_replay_none(runner, clock):
+    def take(cx):
+        queue_due_chores(cx, {"test": timedelta(hours=1)})
+        claims = cx.db.outbox.claim("me", cx.now, cx.now + worker.LEASE, 10, Priority.NORMAL, [])
+        for claim in claims:
+            cx.db.outbox.finish("me", claim, cx.now)
+        return len(claims)
+
+    counts = []
+    for minutes in (0, 30, 30, 600):
+        clock.advance(minutes=minutes)
+        counts.append(sum(await asyncio.gather(*(runner.write(take) for _ in range(3)))))
+    assert counts == [1, 0, 1, 1]

@@ -1,0 +1,143 @@
+"""Migrations, transactions and races, on both databases."""
+
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from alembic.script import ScriptDirectory
+from sqlalchemy import text
+
+from metamend_core.context import Runner
+from metamend_core.refusals import Refusal
+from metamend_core.usecases import review, roster
+from metamend_storage.database import open_database
+from metamend_storage.engine import DatabaseProblem
+from metamend_storage.migrate import HEAD, SCRIPTS
+from metamend_storage.sql import LostRace, metadata
+from tests.company import ANN, BOB, CAT, DEV, EVE, SAM, Company, person
+from tests.databases import on_both_databases
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def empty_url(request, tmp_path):
+    if request.param == "sqlite":
+        return f"sqlite:///{tmp_path / 'new.db'}"
+    return request.getfixturevalue("postgres").create(migrated=False)
+
+
+@pytest.fixture
+def replica(company, database_url, clock):
+    """A second process's view: the same database through its own connections and caches."""
+    database = open_database(database_url)
+    yield Company(Runner(database, company.runner.policy, {}, clock))
+    database.close()
+
+
+def test_replicas_that_start_together_migrate_once_to_the_declared_schema(empty_url):
+    with ThreadPoolExecutor(4) as pool:
+        databases = list(pool.map(open_database, [empty_url] * 4))
+    with databases[0].engine.connect() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), metadata) == []
+    for database in databases:
+        database.close()
+    assert ScriptDirectory(str(SCRIPTS)).get_current_head() == HEAD
+
+
+@on_both_databases
+def test_a_database_of_a_newer_version_is_left_alone(database, database_url):
+    with database.engine.begin() as connection:
+        connection.execute(text("UPDATE alembic_version SET version_num = '9999'"))
+    with pytest.raises(DatabaseProblem, match="newer Metamend"):
+        open_database(database_url)
+
+
+@on_both_databases
+async def test_a_failed_transaction_takes_no_other_with_it(database):
+    def remember(number):
+        def work(db):
+            db.memos.put(str(number), None, number)
+            if number % 3 == 0:
+                raise Refusal("no")
+
+        return database.write(work)
+
+    results = await asyncio.gather(*map(remember, range(30)), return_exceptions=True)
+    stored = await database.read(lambda db: [db.memos.get(str(number), int) for number in range(30)])
+    assert stored == [None if number % 3 == 0 else number for number in range(30)]
+    assert [result is not None for result in results] == [number % 3 == 0 for number in range(30)]
+
+
+async def test_on_a_full_disk_every_write_that_was_lost_says_so(database):
+    await database.write(lambda db: db.connection.exec_driver_sql("PRAGMA max_page_count = 150").close())
+
+    def remember(number):
+        return database.write(lambda db: db.memos.put(str(number), None, "x" * 20_000))
+
+    results = await asyncio.gather(*map(remember, range(60)), return_exceptions=True)
+    stored = await database.read(lambda db: [db.memos.get(str(number), str) for number in range(60)])
+    assert [result is None for result in results] == [value is not None for value in stored]
+    assert {"disk is full" in str(result) for result in results if result} == {True}
+    await database.write(lambda db: db.memos.put("small", None, 1))
+
+
+@on_both_databases
+async def test_decisions_that_race_on_two_replicas_give_one_decision_and_one_write(company, replica):
+    for number in range(10):
+        task = await company.propose(BOB, "app.events", "tags", f"t{number}")
+        results = await asyncio.gather(
+            company.write(review.approve, ANN, task.id),
+            replica.write(review.approve, DEV, task.id),
+            (replica if number % 2 else company).write(review.reject, SAM, task.id),
+            return_exceptions=True,
+        )
+        [won] = [result for result in results if not isinstance(result, Refusal)]
+        winner = won.decided_by.partition("@")[0].title()
+        assert all(winner in str(result) for result in results if result is not won)
+        steps = [event.what for event in await company.events(task.id)]
+        assert steps in (["proposed", "approved", "applied"], ["proposed", "rejected"])
+        assert (f"t{number}" in (await company.document("app.events")).get("tags", {})) == (
+            "applied" in steps
+        )
+
+
+@on_both_databases
+async def test_the_same_proposal_at_once_is_one_task_and_different_ones_all_land(company, replica):
+    sides = [company, replica] * 4
+    people = [BOB, CAT, DEV, EVE] * 2
+    same = await asyncio.gather(
+        *(s.propose(p, "orders", "tier", "1") for s, p in zip(sides, people, strict=True))
+    )
+    assert len({task.id for task in same}) == 1
+    assert len((await company.task(same[0].id)).proposers) == 4
+    await asyncio.gather(*(side.propose(ANN, "orders", "tags", f"t{n}") for n, side in enumerate(sides)))
+    assert len((await company.document("orders"))["tags"]) == 9
+
+
+@on_both_databases
+async def test_a_stale_task_cannot_be_saved(company):
+    stale = await company.propose(BOB, "orders", "tags", "x")
+    await company.write(review.reject, ANN, stale.id)
+    with pytest.raises(LostRace):
+        await company.write(lambda cx: cx.db.tasks.save([stale]))
+
+
+@on_both_databases
+async def test_a_change_of_people_shows_at_once_on_another_replica_and_a_rolled_back_one_never(
+    company, replica
+):
+    def knows(cx, name):
+        return cx.org.reachable(f"{name}@example.com")
+
+    def learn_and_fail(cx):
+        roster.learn_people(cx, [person("ghost")])
+        assert knows(cx, "ghost")
+        raise Refusal("no")
+
+    assert not await replica.read(knows, "nia")
+    await company.write(roster.learn_people, [person("nia")])
+    assert await replica.read(knows, "nia")
+    with pytest.raises(Refusal):
+        await company.write(learn_and_fail)
+    assert not await company.read(knows, "ghost")
