@@ -5,14 +5,15 @@ from collections.abc import Iterable, Iterator
 from metamend_core.events import Event, Happened
 from metamend_core.org import Org
 from metamend_core.people import TEAM
-from metamend_core.tasks import ChangeRequest, Place, Status, Task
+from metamend_core.tasks import ChangeRequest, OpenTask, Place, Status, Task
 
 
 def places_for(task: Task, org: Org, actor: str) -> tuple[Place, ...]:
     """Where the task should have a card. `actor` gets an answer where they acted, and so needs none."""
     people: list[str] = []
     places = [task.origin.thread] if task.origin.thread else []
-    if task.waiting and not task.bundled:
+    # Once the person who joined it has stepped back, a campaign's task is one of many again.
+    if task.waiting and not task.bundled and not (isinstance(task, OpenTask) and task.campaign_only):
         people += (who for who in task.route.assignees if not _prefers_digest(org, who))
         places += (Place(channel=channel) for channel in task.route.channels)
     elif task.status is Status.APPLYING and not task.bundled:
@@ -46,7 +47,7 @@ def alerted_by(event: Event, task: Task, had_cards: Iterable[Place], actor: str)
     match event.what:
         case Happened.COMMENTED:
             people = [*task.proposers, *task.route.assignees, task.decided_by]
-        case Happened.REVISED | Happened.ESCALATED | Happened.REASSIGNED:
+        case Happened.REVISED | Happened.REASSIGNED:
             people = [who for who in task.route.assignees if who in holders]
         case Happened.DECLINED if not task.live:
             people = [*task.proposers, task.decided_by]
@@ -54,6 +55,8 @@ def alerted_by(event: Event, task: Task, had_cards: Iterable[Place], actor: str)
             people = [task.decided_by]
         case Happened.APPLIED | Happened.REJECTED | Happened.RESOLVED | Happened.DISMISSED:
             people = [who for who in task.proposers if who in holders and who != task.decided_by]
+        case Happened.WITHDRAWN if not event.actor:
+            people = [who for who in task.proposers if who in holders]
         case _:
             people = []
     return [who for who in dict.fromkeys(people) if who and who != actor]

@@ -1,10 +1,12 @@
 """What an open task waits for."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from msgspec import Struct
 
 from metamend_core.documents import COLUMNS, Document, members, path_to, value_at
+from metamend_core.fields import Fields
 
 _PLACEHOLDERS = frozenset(
     {"", "tbd", "tba", "tbc", "todo", "na", "none", "null", "unknown", "fixme", "xxx", "placeholder"}
@@ -32,11 +34,20 @@ class Need(Struct, frozen=True, omit_defaults=True):
         place = "*" if self.every_column else "" if self.column is None else f"/{self.column.casefold()}"
         return f"need:{self.field}{place}"
 
+    def plural(self, fields: Fields) -> str:
+        """Such as "tiers" or "column descriptions"."""
+        return f"{'column ' if self.every_column else ''}{fields[self.field].noun}s"
+
     def held_by(self, document: Document, column: str | None) -> Any:
         value = value_at(document, path_to(self.field, column))
         return sorted(members(document, self.field, column)) if isinstance(value, dict) else value
 
+    def gaps_in(self, document: Document) -> Iterator[str | None]:
+        """The columns that still lack a value. None is the asset itself."""
+        for column in document.get(COLUMNS, ()) if self.every_column else (self.column,):
+            value = self.held_by(document, column)
+            if not says_something(value) or value == self.inadequate:
+                yield column
+
     def is_met_by(self, document: Document) -> bool:
-        columns = document.get(COLUMNS, ()) if self.every_column else (self.column,)
-        values = (self.held_by(document, column) for column in columns)
-        return all(says_something(value) and value != self.inadequate for value in values)
+        return not any(True for _ in self.gaps_in(document))

@@ -1,9 +1,11 @@
 """The policy file's contents. Whatever is misspelt or dangling is an error, so it cannot widen rights."""
 
+from datetime import UTC, datetime
 from functools import cached_property
 from typing import Annotated, Any, Self
 from zoneinfo import ZoneInfo
 
+from cronsim import CronSim, CronSimError
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from metamend_core.fields import Fields
@@ -16,6 +18,7 @@ DEFAULT_TIERS = {
     "Tier4": "Used by one team",
     "Tier5": "Private or unused",
 }
+WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 
 
 def _principal(text: str) -> str:
@@ -35,6 +38,28 @@ def _several(value: Any) -> Any:
     return [value] if isinstance(value, str) else () if value is None else value
 
 
+def _weekday(text: str) -> str:
+    days = [day for day in WEEKDAYS if day.startswith(text.strip().casefold())]
+    if len(days) != 1:
+        raise ValueError(f"{text!r} is not a day of the week, such as mon")
+    return days[0]
+
+
+def _cron(text: str) -> str:
+    advice = 'Write it as for cron, such as "0 9 * * mon"'
+    try:
+        next(CronSim(text, datetime(2000, 1, 1, tzinfo=UTC)))
+    except (CronSimError, StopIteration) as error:
+        raise ValueError(
+            f"{text!r} is no schedule ({str(error).lower() or 'it never fires'}). {advice}"
+        ) from None
+    if len(text.split()) != 5 or not text.split()[0].isdecimal():
+        raise ValueError(f"{text!r} needs five fields, and one minute of the hour. {advice}")
+    return text
+
+
+Weekdays = Annotated[tuple[Annotated[str, AfterValidator(_weekday)], ...], BeforeValidator(_several)]
+Days = Annotated[int, Field(ge=1, le=3650, strict=True)] | None
 Handles = Annotated[tuple[Annotated[str, AfterValidator(_handle)], ...], BeforeValidator(_several)]
 Principals = Annotated[tuple[Annotated[str, AfterValidator(_principal)], ...], BeforeValidator(_several)]
 Patterns = Annotated[tuple[str, ...], BeforeValidator(_several)]
@@ -49,6 +74,7 @@ class TeamPolicy(Section):
     members: Handles = ()
     channel: str | None = None
     usergroup: str | None = None
+    working_days: Weekdays = ()
 
 
 class DomainPolicy(Section):
@@ -61,6 +87,22 @@ class Protection(Section):
     approvers: Principals = Field(min_length=1)
 
 
+class DigestPolicy(Section):
+    schedule: Annotated[str, AfterValidator(_cron)] = "0 9 * * mon"
+    """In each person's own time zone."""
+    working_days: Weekdays = Field(default=WEEKDAYS[:5], min_length=1)
+    team_channels: bool = False
+    """Whether each team's channel gets a summary of its progress."""
+
+
+class ReviewPolicy(Section):
+    """How long a review may wait. None is never."""
+
+    owners_after_days: Days = 7
+    stewards_after_days: Days = 14
+    expire_after_days: Days = None
+
+
 class Policy(Section):
     stewards: Principals = ()
     timezone: ZoneInfo = ZoneInfo("UTC")
@@ -68,6 +110,8 @@ class Policy(Section):
     teams: dict[str, TeamPolicy] = {}
     domains: dict[str, DomainPolicy] = {}
     protected_tags: dict[str, Protection] = {}
+    digests: DigestPolicy = DigestPolicy()
+    reviews: ReviewPolicy = ReviewPolicy()
     sources: dict[str, dict[str, Any]] = Field(default={}, repr=False)
     """Each adapter checks its own settings."""
 

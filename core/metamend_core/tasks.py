@@ -163,6 +163,15 @@ class OpenTask(_Task, frozen=True, kw_only=True, tag="open_task"):
     """Those who said that it is not theirs."""
 
     @property
+    def campaign_only(self) -> bool:
+        return self.campaign_id is not None and not self.proposers
+
+    @property
+    def dismissed_by_someone(self) -> bool:
+        """That is an answer, so the campaign does not ask again."""
+        return self.status is Status.DISMISSED and bool(self.decided_by)
+
+    @property
     def fingerprint(self) -> str:
         return self.need.fingerprint
 

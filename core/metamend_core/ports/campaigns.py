@@ -1,4 +1,57 @@
+from collections.abc import Collection, Sequence
+from datetime import date, datetime
 from typing import Protocol
 
+from msgspec import Struct
 
-class Campaigns(Protocol): ...
+from metamend_core.campaigns import Campaign, Hold, Progress
+from metamend_core.tasks import Task
+
+
+class Ask(Struct, frozen=True, gc=False):
+    """Enough of an open task to count and group it."""
+
+    task_id: int
+    asset_id: int
+    need: str
+    """Its fingerprint."""
+    schema: str
+    campaign_id: int | None
+    """The oldest running campaign that holds it, or `DEPARTURES`. None for a request alone."""
+
+
+class Campaigns(Protocol):
+    def get(self, campaign_id: int, *, lock: bool = False) -> Campaign | None: ...
+
+    def all(self) -> list[Campaign]:
+        """From the oldest on."""
+
+    def unclosed(self) -> list[Campaign]: ...
+
+    def save(self, campaign: Campaign) -> Campaign:
+        """Adds one that has no id."""
+
+    def holds(self, asset_ids: Collection[int]) -> list[Hold]:
+        """Those of closed campaigns included."""
+
+    def hold(self, holds: Sequence[Hold], now: datetime) -> None:
+        """One that is known keeps the time at which its asset joined."""
+
+    def let_go(self, holds: Sequence[Hold]) -> None: ...
+
+    def progress(self, campaign_id: int) -> dict[str, Progress]:
+        """By team, from its tasks as they are now."""
+
+    def dismissed(self, campaign_id: int, limit: int) -> list[Task]:
+        """Its tasks that were closed without a value."""
+
+    def asks(self, handle: str, today: date) -> list[Ask]:
+        """A person's open tasks, without those that are snoozed, paused or have an answer on its way."""
+
+    def people_asked(self, campaign_id: int | None = None) -> list[str]:
+        """Everyone for whom any task waits, or a task of this campaign."""
+
+    def dependents(self, asset_ids: Collection[int]) -> dict[int, int]:
+        """How many assets are built directly from each, for those that have any."""
+
+    def any_lineage(self) -> bool: ...

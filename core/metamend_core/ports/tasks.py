@@ -1,4 +1,5 @@
 from collections.abc import Collection, Sequence
+from datetime import datetime
 from typing import Protocol
 
 from metamend_core.events import Event
@@ -17,6 +18,9 @@ class Tasks(Protocol):
 
     def after(self, task_id: int, limit: int, *, waiting: bool) -> list[Task]:
         """The next page of a walk over all tasks, or over those that await a person."""
+
+    def reviews_after(self, task_id: int, limit: int, made_by: datetime) -> list[Task]:
+        """The next page of a walk over the waiting change requests that are at least so old."""
 
     def assigned(self, handle: str, limit: int, offset: int = 0, *, kind: str | None = None) -> list[Task]:
         """What waits for this person: change requests, then open tasks, each from the oldest on."""

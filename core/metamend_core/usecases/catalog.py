@@ -2,14 +2,18 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from metamend_core import outcomes
 from metamend_core.assets import BUILT_IN, Asset
+from metamend_core.campaigns import without_returners
 from metamend_core.changes import Change
 from metamend_core.context import Context
 from metamend_core.documents import COLUMNS
 from metamend_core.events import Event, Happened
 from metamend_core.fields import Holds
 from metamend_core.ports.source import Label
+from metamend_core.usecases import enrol
 from metamend_core.usecases.record import record_all
 
 
@@ -21,6 +25,7 @@ def take_in(
     Nobody gets a message for it. Returns the new assets with their ids.
     """
     added = cx.db.assets.add(new)
+    versions = [(before, _as_kept(cx, before, after)) for before, after in versions]
     events = [Event(at=cx.now, what=Happened.ADDED, asset_id=asset.id, actor=by) for asset in added]
     for before, after in versions:
         if before.gone != after.gone:
@@ -35,6 +40,7 @@ def take_in(
             )
     cx.db.events.append(events)
     _learn_labels(cx, added)
+    enrol.follow(cx, added)
     update(cx, versions, by=by, silent=True)
     return added
 
@@ -44,6 +50,7 @@ def update(cx: Context, versions: Sequence[tuple[Asset, Asset]], *, by: str, sil
     cx.db.assets.save(versions)
     assets = [after for _, after in versions]
     _learn_labels(cx, assets)
+    enrol.follow(cx, assets)
     reconsider(cx, assets, by=by, silent=silent)
 
 
@@ -62,6 +69,13 @@ def reconsider(cx: Context, assets: Sequence[Asset], *, by: str = "", silent: bo
         if step.events or task.asset != asset.name:
             steps.append((step, asset))
     record_all(cx, steps, actor=by, silent=silent)
+
+
+def _as_kept(cx: Context, before: Asset, after: Asset) -> Asset:
+    """A copy has to mirror its source. There an owner who left stays listed, and counts for nothing."""
+    if after.source != BUILT_IN:
+        return after
+    return replace(after, document=without_returners(cx.org, before.document, after.document))
 
 
 def _learn_labels(cx: Context, assets: Sequence[Asset]) -> None:

@@ -11,7 +11,7 @@ from metamend_core.people import Domain, Person, Preferences, Team
 from metamend_core.refusals import BadValue
 from metamend_core.routing import route
 from metamend_core.tasks import ChangeRequest, Task
-from metamend_core.usecases import catalog
+from metamend_core.usecases import catalog, enrol
 
 REROUTE = "reroute"
 _BATCH = 200
@@ -20,7 +20,7 @@ _BATCH = 200
 def learn_people(cx: Context, people: Sequence[Person]) -> None:
     """Store what the workspace says. Preferences are ours, and stay."""
     known = cx.db.people.lock().people
-    news, moved = [], False
+    news, moved, came_or_left = [], False, False
     for person in people:
         before = known.get(person.id)
         person = replace(person, preferences=before.preferences) if before else person
@@ -28,6 +28,7 @@ def learn_people(cx: Context, people: Sequence[Person]) -> None:
             continue
         news.append(person)
         moved = moved or _place(before) != _place(person)
+        came_or_left = came_or_left or person.deactivated != bool(before and before.deactivated)
         if before and before.handle != person.handle:
             _follow_new_address(cx, before.handle, person.handle)
     if news:
@@ -35,6 +36,8 @@ def learn_people(cx: Context, people: Sequence[Person]) -> None:
         cx.reread_org()
     if moved:
         reroute_soon(cx)
+    if came_or_left:
+        enrol.sweep_soon(cx)
 
 
 def learn_groups(cx: Context, origin: str, teams: Sequence[Team], domains: Sequence[Domain] = ()) -> None:

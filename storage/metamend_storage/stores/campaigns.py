@@ -1,4 +1,173 @@
-from metamend_storage.sql import Store
+from collections.abc import Collection, Iterable, Sequence
+from datetime import date, datetime
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+from sqlalchemy import (
+    Column,
+    Double,
+    ForeignKey,
+    Index,
+    Table,
+    Text,
+    bindparam,
+    delete,
+    exists,
+    func,
+    insert,
+    select,
+    update,
+)
+
+from metamend_core.campaigns import DEPARTURES, Campaign, Hold, Progress, State
+from metamend_core.ports.campaigns import Ask
+from metamend_core.tasks import OpenTask, Status, Task
+from metamend_storage.sql import Id, Store, metadata, to_json, upsert
+from metamend_storage.stores.assets import assets, lineage
+from metamend_storage.stores.tasks import FENCE, WHOLE, inbox, load, tasks
+
+campaigns = Table(
+    "campaigns",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("state", Text, nullable=False),
+    Column("body", Text, nullable=False),
+)
+# A row for each asset that a campaign has asked about and still covers. Its task says how it stands.
+holds = Table(
+    "holds",
+    metadata,
+    Column("asset_id", Id, ForeignKey("assets.id"), primary_key=True),
+    Column("campaign_id", Id, primary_key=True, comment="0 is the search for successors to owners who left"),
+    Column("task_id", Id, ForeignKey("tasks.id"), nullable=False),
+    Column("team", Text, nullable=False),
+    Column("joined_at", Double, nullable=False),
+    Index(None, "campaign_id"),
+    sqlite_with_rowid=False,
+)
+
+_c, _h, _t, _i = campaigns.c, holds.c, tasks.c, inbox.c
+_VALUES: Any = bindparam("values", expanding=True)
+_ALL = select(_c.id, _c.body).order_by(_c.id)
+_ONE = _ALL.where(_c.id == bindparam("id"))
+_GET = {False: _ONE, True: _ONE.with_for_update()}
+_UNCLOSED = _ALL.where(_c.state != State.CLOSED.value)
+_RUNNING = select(_c.id).where(_c.state == State.RUNNING.value)
+_ADD = insert(campaigns).returning(_c.id)
+_SET = update(campaigns).where(_c.id == bindparam("campaign"))
+_HOLDS = select(_h.campaign_id, _h.asset_id, _h.task_id, _h.team).where(_h.asset_id.in_(_VALUES))
+_HOLD = upsert(
+    lambda insert: (i := insert(holds)).on_conflict_do_update(
+        index_elements=["asset_id", "campaign_id"],
+        set_={"task_id": i.excluded.task_id, "team": i.excluded.team},
+    )
+)
+_LET_GO = delete(holds).where(_h.asset_id == bindparam("asset"), _h.campaign_id == bindparam("campaign"))
+_OF_CAMPAIGN = _h.campaign_id == bindparam("id")
+_PROGRESS = (
+    select(_h.team, _t.status, func.count())
+    .join_from(holds, tasks)
+    .where(_OF_CAMPAIGN)
+    .group_by(_h.team, _t.status)
+)
+_DISMISSED = (
+    WHOLE.join_from(holds, tasks)
+    .where(_OF_CAMPAIGN, _t.status == Status.DISMISSED.value)
+    .order_by(_t.id)
+    .limit(bindparam("limit"))
+)
+_answer = tasks.alias("answer").c
+_ANSWERED = exists().where(
+    _answer.asset_id == _t.asset_id,
+    _answer.live_key.is_not(None),
+    # A search for a piece of text that both databases have, and in which nothing is a wildcard.
+    func.replace(_answer.fills, FENCE + _t.live_key + FENCE, "") != _answer.fills,
+    (_answer.status == Status.APPLYING.value) | (_answer.proposer == bindparam("person")),
+)
+# Adding 0 keeps SQLite from looking up each running campaign in turn.
+_HOLDER = (
+    select(func.min(_h.campaign_id + 0))
+    .where(_h.asset_id == _t.asset_id, _h.task_id == _t.id, (_h.campaign_id + 0).in_(_VALUES))
+    .scalar_subquery()
+)
+_ASKS = (
+    select(_t.id, _t.asset_id, _t.live_key, _t.asset_schema, _HOLDER, _t.campaign_only)
+    .join_from(inbox, tasks)
+    .where(_i.person == bindparam("person"), _i.kind == OpenTask.kind, ~_ANSWERED)
+    .where(_t.snoozed_until.is_(None) | (_t.snoozed_until <= bindparam("today")))
+    .order_by(_i.task_id)
+)
+_EVERYONE = select(_i.person).distinct().order_by(_i.person)
+_PEOPLE_OF = _EVERYONE.join_from(inbox, holds, _h.task_id == _i.task_id).where(_OF_CAMPAIGN)
+_DEPENDENTS = (
+    select(assets.c.id, func.count())
+    .join_from(assets, lineage, lineage.c.upstream == assets.c.key)
+    .where(assets.c.id.in_(_VALUES))
+    .group_by(assets.c.id)
+)
+_ANY_LINEAGE = select(lineage.c.asset_id).limit(1)
+_LARGEST_ID = 2**62
+_decoder = msgspec.json.Decoder(Campaign)
 
 
-class SqlCampaigns(Store): ...
+class SqlCampaigns(Store):
+    def get(self, campaign_id: int, *, lock: bool = False) -> Campaign | None:
+        return next(iter(_load(self.run(_GET[lock], {"id": min(campaign_id, _LARGEST_ID)}))), None)
+
+    def all(self) -> list[Campaign]:
+        return _load(self.run(_ALL))
+
+    def unclosed(self) -> list[Campaign]:
+        return _load(self.run(_UNCLOSED))
+
+    def save(self, campaign: Campaign) -> Campaign:
+        row = {"state": campaign.state.value, "body": to_json(replace(campaign, id=0))}
+        if not campaign.id:
+            return replace(campaign, id=self.run(_ADD, row).scalar_one())
+        self.run(_SET, {"campaign": campaign.id, **row})
+        return campaign
+
+    def holds(self, asset_ids: Collection[int]) -> list[Hold]:
+        return [Hold(*row) for row in self.rows_for(_HOLDS, list(asset_ids))]
+
+    def hold(self, held: Sequence[Hold], now: datetime) -> None:
+        joined = {"joined_at": now.timestamp()}
+        self.run_each(_HOLD, [msgspec.structs.asdict(hold) | joined for hold in held])
+
+    def let_go(self, held: Sequence[Hold]) -> None:
+        self.run_each(_LET_GO, [{"asset": hold.asset_id, "campaign": hold.campaign_id} for hold in held])
+
+    def progress(self, campaign_id: int) -> dict[str, Progress]:
+        teams: dict[str, dict[str, int]] = {}
+        for team, status, count in self.run(_PROGRESS, {"id": campaign_id}):
+            teams.setdefault(team, {})[status] = count
+        return {
+            team: Progress(*(counts.get(s, 0) for s in (Status.OPEN, Status.RESOLVED, Status.DISMISSED)))
+            for team, counts in sorted(teams.items())
+        }
+
+    def dismissed(self, campaign_id: int, limit: int) -> list[Task]:
+        return load(self.run(_DISMISSED, {"id": campaign_id, "limit": limit}))
+
+    def asks(self, handle: str, today: date) -> list[Ask]:
+        running = [DEPARTURES, *self.run(_RUNNING).scalars()]
+        rows = self.run(_ASKS, {"person": handle, "today": today.isoformat(), "values": running}).all()
+        return [
+            Ask(task_id, asset_id, need, schema, holder)
+            for task_id, asset_id, need, schema, holder, campaign_only in rows
+            if holder is not None or not campaign_only
+        ]
+
+    def people_asked(self, campaign_id: int | None = None) -> list[str]:
+        return list(self.run(_EVERYONE if campaign_id is None else _PEOPLE_OF, {"id": campaign_id}).scalars())
+
+    def dependents(self, asset_ids: Collection[int]) -> dict[int, int]:
+        return {row[0]: row[1] for row in self.rows_for(_DEPENDENTS, list(asset_ids))}
+
+    def any_lineage(self) -> bool:
+        return self.run(_ANY_LINEAGE).first() is not None
+
+
+def _load(rows: Iterable[Any]) -> list[Campaign]:
+    return [replace(_decoder.decode(body), id=campaign_id) for campaign_id, body in rows]

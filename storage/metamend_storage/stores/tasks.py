@@ -1,9 +1,11 @@
 from collections.abc import Collection, Iterable, Sequence
+from datetime import datetime
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 from sqlalchemy import (
+    Boolean,
     Column,
     Double,
     ForeignKey,
@@ -20,9 +22,12 @@ from sqlalchemy import (
     update,
 )
 
-from metamend_core.tasks import OpenTask, Task
+from metamend_core.campaigns import schema_of
+from metamend_core.needs import Need
+from metamend_core.tasks import ChangeRequest, OpenTask, Task
 from metamend_storage.sql import Id, Key, LostRace, Store, metadata, to_json
 
+FENCE = "\n"
 _LIVE = text("live_key IS NOT NULL")
 _ASKED = text("proposer IS NOT NULL")
 
@@ -38,6 +43,10 @@ tasks = Table(
     Column("live_key", Key, comment="The fingerprint, until the task is closed"),
     Column("proposer", Text),
     Column("campaign_id", Id),
+    Column("campaign_only", Boolean, nullable=False),
+    Column("asset_schema", Text, nullable=False),
+    Column("snoozed_until", Text),
+    Column("fills", Text, comment="Of a live change request: the needs that it answers, one a line"),
     Column("created_at", Double, nullable=False),
     Column("updated_at", Double, nullable=False),
     Column("body", Text, nullable=False),
@@ -66,6 +75,7 @@ _TWIN = WHOLE.where(_t.asset_id == bindparam("asset_id"), _t.live_key == bindpar
 _LIVE_ON = WHOLE.where(_t.asset_id.in_(_VALUES), _IS_LIVE)
 _AFTER = WHOLE.where(_t.id > bindparam("id")).order_by(_t.id).limit(bindparam("limit"))
 _WAITING_AFTER = _AFTER.where(_IS_LIVE, _t.status != "applying")
+_REVIEWS_AFTER = _WAITING_AFTER.where(_t.kind == ChangeRequest.kind, _t.created_at <= bindparam("made_by"))
 _PAGE = select(_i.task_id).where(_i.person == bindparam("person")).order_by(_i.kind, _i.task_id)
 _ASSIGNED = _PAGE.limit(bindparam("limit")).offset(bindparam("offset"))
 _ASSIGNED_OF_KIND = _ASSIGNED.where(_i.kind == bindparam("kind"))
@@ -100,6 +110,9 @@ class SqlTasks(Store):
 
     def after(self, task_id: int, limit: int, *, waiting: bool) -> list[Task]:
         return load(self.run(_WAITING_AFTER if waiting else _AFTER, {"id": task_id, "limit": limit}))
+
+    def reviews_after(self, task_id: int, limit: int, made_by: datetime) -> list[Task]:
+        return load(self.run(_REVIEWS_AFTER, {"id": task_id, "limit": limit, "made_by": made_by.timestamp()}))
 
     def assigned(self, handle: str, limit: int, offset: int = 0, *, kind: str | None = None) -> list[Task]:
         page = {"person": handle, "limit": limit, "offset": offset, "kind": kind}
@@ -140,6 +153,16 @@ def load(rows: Iterable[Any]) -> list[Task]:
     return [replace(_decoder.decode(body), id=task_id, version=version) for task_id, version, body in rows]
 
 
+def _fills(task: ChangeRequest) -> str:
+    edits = (edit for edit in task.change.edits if edit.new is not None)
+    needs = {
+        need.fingerprint
+        for edit in edits
+        for need in (Need(edit.field, edit.column), Need(edit.field, every_column=edit.column is not None))
+    }
+    return FENCE.join(["", *sorted(needs), ""])
+
+
 def _row(task: Task) -> dict[str, Any]:
     return {
         "version": task.version + 1,
@@ -149,6 +172,12 @@ def _row(task: Task) -> dict[str, Any]:
         "live_key": task.fingerprint if task.live else None,
         "proposer": task.proposer or None,
         "campaign_id": task.campaign_id if isinstance(task, OpenTask) else None,
+        "campaign_only": isinstance(task, OpenTask) and task.campaign_only,
+        "asset_schema": schema_of(task.asset),
+        "snoozed_until": str(task.snoozed_until)
+        if isinstance(task, OpenTask) and task.snoozed_until
+        else None,
+        "fills": _fills(task) if isinstance(task, ChangeRequest) and task.live else None,
         "created_at": task.created_at.timestamp(),
         "updated_at": task.updated_at.timestamp(),
         "body": to_json(replace(task, id=0, version=0)),

@@ -1,0 +1,183 @@
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from typing import Any
+
+import click
+from msgspec.structs import asdict
+
+from metamend_bot.cli.console import installed, json_option, print_json, print_table, say
+from metamend_bot.wiring import Installation
+from metamend_core.campaigns import UNOWNED, Scope, State
+from metamend_core.usecases import campaigning, enrol
+from metamend_core.usecases.campaigning import Standing, find_campaign, standing
+from metamend_core.usecases.preview import Preview, preview
+
+_MOST_DISMISSED = 10_000
+_number = click.argument("number", type=click.IntRange(1))
+
+
+@click.group("campaign")
+def command() -> None:
+    """Chase a missing field, through digests."""
+
+
+@command.command()
+@click.option(
+    "--missing", required=True, metavar="FIELD", help="tier, owner, description, column-descriptions, ..."
+)
+@click.option("--pattern", "patterns", multiple=True, help="Names, such as 'shop.sales.*'. Can be repeated.")
+@click.option("--domain", default="", help="This domain, and those under it.")
+@click.option("--source", default="", help="A source of the policy file, or built-in.")
+@click.option("--kind", "kinds", multiple=True, help="Such as table. Can be repeated.")
+@click.option("--team", "teams", multiple=True, help="What this team or its people own. Can be repeated.")
+@click.option("--due", type=click.DateTime(["%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y"]), metavar="YYYY-MM-DD")
+@click.option("--name", default="", help="What digests call it.")
+@click.option("--dry-run", is_flag=True, help="Show what it would do, and change nothing.")
+@json_option
+@installed
+async def start(
+    here: Installation,
+    missing: str,
+    due: datetime | None,
+    name: str,
+    dry_run: bool,
+    as_json: bool,
+    **parts: Any,
+) -> None:
+    """Open a task for each asset that lacks a field. Nobody gets a message before their next digest."""
+    runner = here.runner
+    scope = Scope(**parts | {key: _split(parts[key]) for key in ("patterns", "kinds", "teams")})
+    plan = await runner.read(campaigning.make_plan, missing, scope, due.date() if due else None, name)
+    total = await runner.read(lambda cx: cx.db.assets.count())
+    if dry_run:
+        with _progress(total) as seen:
+            found = await preview(runner, plan, seen)
+        return _print_preview(found, as_json)
+    campaign, new = await runner.write(campaigning.start, None, plan)
+    with _progress(total) as seen:
+        await enrol.sweep(runner, seen)
+    now = await runner.read(lambda cx: standing(cx, find_campaign(cx, campaign.id)))
+    if as_json:
+        return print_json(_as_json(now))
+    say(f"Started campaign {campaign.id}." if new else f"Campaign {campaign.id} asks for just that already.")
+    _print_standing(now)
+    if not now.progress.open:
+        say("Nothing in its scope lacks that today. Assets join as they come to. To check it, use --dry-run.")
+    elif campaign.state is State.RUNNING:
+        say("\nOwners hear of it in their next digest. To send this period's now: metamend nudge")
+    if now.teams.get(UNOWNED) and not runner.policy.stewards:
+        say("The policy file names no stewards, so unowned assets go to domain stewards or workspace admins.")
+    return None
+
+
+@command.command("list")
+@json_option
+@installed
+async def list_(here: Installation, as_json: bool) -> None:
+    """List all campaigns, with their progress."""
+    found = await here.runner.read(lambda cx: [standing(cx, each) for each in cx.db.campaigns.all()])
+    if as_json:
+        print_json([_as_json(each) for each in found])
+    elif found:
+        rows = (
+            (
+                s.campaign.id,
+                s.campaign.name,
+                s.campaign.state,
+                s.campaign.due or "",
+                *asdict(s.progress).values(),
+            )
+            for s in found
+        )
+        print_table(["Id", "Name", "State", "Due", "Open", "Done", "Dismissed"], rows)
+    else:
+        click.echo("There is no campaign yet. Start one: metamend campaign start --missing tier", err=True)
+
+
+@command.command()
+@_number
+@json_option
+@installed
+async def show(here: Installation, number: int, as_json: bool) -> None:
+    """Show progress per team, and what owners dismissed or want dropped."""
+    found = await here.runner.read(lambda cx: standing(cx, find_campaign(cx, number)))
+    tasks = await here.runner.read(lambda cx: cx.db.campaigns.dismissed(number, _MOST_DISMISSED))
+    dismissed = [{"asset": t.asset, "by": t.decided_by, "reason": t.note} for t in tasks if t.decided_by]
+    if as_json:
+        print_json(_as_json(found) | {"dismissals": dismissed})
+        return
+    _print_standing(found)
+    if dismissed:
+        say()
+        print_table(["Dismissed", "By", "Reason"], (list(each.values()) for each in dismissed))
+
+
+def _steering(name: str, state: State, purpose: str) -> None:
+    @command.command(name, help=purpose)
+    @_number
+    @installed
+    async def steer(here: Installation, number: int) -> None:
+        campaign = await here.runner.write(campaigning.steer, None, number, state)
+        if state is State.CLOSED:
+            await enrol.sweep(here.runner)
+        say(f"Campaign {number} ({campaign.name}) is {state}.")
+
+
+_steering("pause", State.PAUSED, "Keep a campaign's tasks out of digests.")
+_steering("resume", State.RUNNING, "Bring a paused campaign back into digests.")
+_steering("close", State.CLOSED, "End a campaign, and close the tasks that nothing else wants.")
+
+
+def _split(values: Iterable[str]) -> tuple[str, ...]:
+    return tuple(part for value in values for part in value.split(",") if part.strip())
+
+
+@contextmanager
+def _progress(total: int) -> Iterator[Callable[[int], None]]:
+    from metamend_bot.cli.progress import progress_bar
+
+    with progress_bar() as show_stage:
+        yield lambda count: show_stage("Looking at assets", count, total)
+
+
+def _team(name: str) -> str:
+    return "(unowned)" if name == UNOWNED else name
+
+
+def _as_json(found: Standing) -> dict[str, Any]:
+    campaign = found.campaign
+    shown = ("id", "name", "state", "need", "scope", "due", "started_by", "started_at", "closed_at")
+    teams = {_team(name): progress for name, progress in found.teams.items()}
+    return {key: getattr(campaign, key) for key in shown} | asdict(found.progress) | {"teams": teams}
+
+
+def _print_standing(found: Standing) -> None:
+    campaign, progress = found.campaign, found.progress
+    due = f", due {campaign.due}" if campaign.due else ""
+    say(f"{campaign.name} ({campaign.state}{due}): {progress.open:,} open, {progress.done:,} done.")
+    if found.teams:
+        say()
+        rows = ((_team(name), *asdict(each).values()) for name, each in found.teams.items())
+        print_table(["Team", "Open", "Done", "Dismissed"], rows)
+
+
+def _print_preview(found: Preview, as_json: bool) -> None:
+    from metamend_bot.slack.views.campaign import preview_sentences
+    from metamend_bot.slack.views.digest import digest_lines
+
+    teams = {_team(name): count for name, count in found.teams.most_common()}
+    message = digest_lines(found.sample) if found.sample else []
+    if as_json:
+        counts = ("covered", "missing", "unowned", "asked_already", "unreachable", "lead")
+        people = {handle: len(assets) for handle, assets in found.people.items()}
+        shown = {"name": found.plan.name, "teams": teams, "people": people, "message": "\n".join(message)}
+        print_json({key: getattr(found, key) for key in counts} | shown)
+        return
+    say("\n".join([found.plan.name, *preview_sentences(found)]))
+    if teams:
+        say()
+        print_table(["Team", "Assets"], teams.items())
+    if message:
+        say("\n  ".join([f"\n{found.lead} would get:", *message]))
+    say("\nThis was a dry run, and nothing was started.")

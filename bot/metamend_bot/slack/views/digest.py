@@ -1,0 +1,167 @@
+"""The digest, and the summary for a team's channel."""
+
+from collections.abc import Sequence
+from datetime import date
+from enum import StrEnum
+
+from metamend_bot.slack import blocks as b
+from metamend_bot.slack.actions import Action
+from metamend_bot.slack.blocks import Block, Element, Message
+from metamend_bot.slack.views.card import gist
+from metamend_core.campaigns import Plan, Progress
+from metamend_core.fields import Field, Holds
+from metamend_core.refusals import listed
+from metamend_core.tasks import ChangeRequest, OpenTask, Status, Task
+from metamend_core.usecases.workload import Digest, Entry, Pile
+
+_CAMPAIGNS_LISTED = 5
+_TROUBLE = {Status.FAILED: "could not be applied", Status.CONFLICTED: "in conflict"}
+
+
+class DigestAction(StrEnum):
+    CHOOSE = "digest_choose"
+    """The value is `task:choice`, and the block's id ends in the digest's period."""
+    BULK = "bulk_open"
+
+
+def digest(work: Digest, period: str = "", answer: Task | None = None) -> Message:
+    """`answer` is the change that the person has just made from it."""
+    said = _answered(answer, work) if answer else []
+    if not work.count:
+        words = "All done. Nothing else waits for you."
+        return Message(words, [b.line(b.emoji("white_check_mark"), " ", b.bold(words)), *said])
+    buttons = [b.button("Answer in bulk", DigestAction.BULK, style="primary")] if work.gaps.count else []
+    tail = [*said, b.actions(*buttons, b.button("Open my inbox", Action.INBOX))]
+    head = b.line(b.bold(_headline(work), 300))
+    room = b.MESSAGE_BUDGET - b.size([head, tail])
+    body: list[Block] = []
+    for title, pile in _piles(work):
+        rest = _rest(pile, 0)
+        title_block = b.rich(b.paragraph(b.bold(title)), *_shares(work, pile))
+        rows = ([_row(entry, work, period)] for entry in pile.top)
+        # The gaps come last, and their menus take the most room.
+        share = room if pile is work.gaps else min(room, b.MESSAGE_BUDGET // 4)
+        shown, count = b.within(share - b.size([title_block, rest]) - 50, rows, 10)
+        part = [b.divider(), title_block, *shown, *_rest(pile, count)]
+        room -= b.size(part)
+        body += part
+    return Message(_headline(work), [head, *body, *tail])
+
+
+def digest_lines(work: Digest) -> list[str]:
+    """A digest in words alone, for a preview."""
+    lines = [
+        _headline(work),
+        *(f"• {plan.name}: {_share(plan, count, work.today)}" for plan, count in work.shares),
+    ]
+    for _, pile in _piles(work):
+        lines += (f"{entry.task.asset} ({_about(entry, work)})" for entry in pile.top)
+        lines += [f"And {pile.count - len(pile.top):,} more."] if pile.count > len(pile.top) else []
+    return lines
+
+
+def team_summary(team: str, shares: Sequence[tuple[Plan, Progress]], today: date) -> Message:
+    """It names no person, and compares the team with no other."""
+    words = f"How team {b.cut(team, 100)} is getting on"
+    lines = [
+        b.line(b.bold(plan.name), "\n", *progress_pieces(progress), due_words(plan.due, today, ", "))
+        for plan, progress in shares[:10]
+    ]
+    return Message(words, [b.line(b.bold(words)), *lines, b.actions(b.button("Open my inbox", Action.INBOX))])
+
+
+def progress_pieces(progress: Progress) -> list[b.Piece]:
+    filled = 10 * progress.done // progress.total if progress.total else 0
+    dismissed = f", {progress.dismissed:,} dismissed" if progress.dismissed else ""
+    return ["▰" * filled + "▱" * (10 - filled), f"  {progress.done:,} of {progress.total:,} done{dismissed}"]
+
+
+def due_words(due: date | None, today: date, before: str = "") -> str:
+    if due is None:
+        return ""
+    day = f"{due.day} {due:%B}" + (f" {due.year}" if due.year != today.year else "")
+    return before + ("due today" if due == today else f"due {day}" if due > today else f"was due {day}")
+
+
+def choice_options(field: Field, prefix: str = "") -> list[Element]:
+    return [b.option(choice, prefix + choice, meaning) for choice, meaning in field.choices.items()]
+
+
+def _piles(work: Digest) -> list[tuple[str, Pile]]:
+    piles = (("To review", work.reviews), ("Asked of you", work.requests), ("To fill in", work.gaps))
+    return [(title, pile) for title, pile in piles if pile.count]
+
+
+def _headline(work: Digest) -> str:
+    needs = {plan.need for plan, _ in work.shares}
+    what = needs.pop().plural(work.org.policy.fields) if len(needs) == 1 else "values"
+    gaps = b.counted(work.gaps.count, f"missing {what[:-1]}")
+    if what.startswith("column "):
+        gaps = f"{b.counted(work.gaps.count, 'asset')} with missing {what}"
+    parts = (
+        work.reviews.count and b.counted(work.reviews.count, "review"),
+        work.requests.count and b.counted(work.requests.count, "request"),
+        work.gaps.count and gaps,
+    )
+    return f"Your catalog digest: {listed(part for part in parts if part)}."
+
+
+def _shares(work: Digest, pile: Pile) -> list[Element]:
+    if pile is not work.gaps:
+        return []
+    items = [(f"{plan.name}: {_share(plan, count, work.today)}",) for plan, count in work.shares]
+    if len(items) > _CAMPAIGNS_LISTED:
+        items[_CAMPAIGNS_LISTED - 1 :] = [(f"{len(items) - _CAMPAIGNS_LISTED + 1} more campaigns",)]
+    return [b.bullets(items)] if items else []
+
+
+def _share(plan: Plan, count: int, today: date) -> str:
+    return f"{count:,} for you{due_words(plan.due, today, ', ')}"
+
+
+def _rest(pile: Pile, shown: int) -> list[Block]:
+    if pile.count <= shown:
+        return []
+    return [b.context(f"And {pile.count - shown:,} more. The most depended-on come first.")]
+
+
+def _row(entry: Entry, work: Digest, period: str) -> Block:
+    task = entry.task
+    control = b.button("Review", Action.SHOW_TASK, f"{task.id}:0")
+    if isinstance(task, OpenTask):
+        control = b.button("Answer", Action.ANSWER, f"{task.id}:0")
+        if field := _choice_asked(task, work):
+            options = choice_options(field, f"{task.id}:")
+            control = b.menu("static_select", DigestAction.CHOOSE, f"Set {field.noun}", options=options)
+    name = task.asset if len(task.asset) <= 150 else "…" + task.asset[-149:]
+    return b.section(f"{name}\n{_about(entry, work)}", control, limit=500) | {
+        "block_id": f"{task.id}#{period}"
+    }
+
+
+def _choice_asked(task: Task, work: Digest) -> Field | None:
+    field = work.org.policy.fields[task.need.field] if isinstance(task, OpenTask) else None
+    return field if field and field.holds is Holds.CHOICE else None
+
+
+def _about(entry: Entry, work: Digest) -> str:
+    task, weight = entry.task, entry.weight
+    what = gist(task, work.org, 120)
+    parts = [what[:1].upper() + what[1:], _TROUBLE.get(task.status, "")]
+    if task.proposers:
+        days = (work.today - task.created_at.date()).days
+        age = f", {b.counted(days, 'day')} ago" if days > 1 else ""
+        parts.append(f"from {b.cut(work.org.name(task.proposers[0]), 40)}{age}")
+    if weight.suggestion and isinstance(task, OpenTask) and task.need.field == "tier":
+        parts.append(f"{weight.suggestion.tier} suggested: {weight.suggestion.reason}")
+    elif weight.downstream:
+        parts.append(weight.words)
+    return " · ".join(filter(None, parts))
+
+
+def _answered(task: Task, work: Digest) -> list[Block]:
+    """Nothing redraws this line, so it says "applied" only of what is."""
+    applied = isinstance(task, ChangeRequest) and task.status is Status.APPLIED
+    words = f"{'Applied' if applied else 'Submitted'}: {gist(task, work.org, 80)} on {b.cut(task.asset, 200)}"
+    label, action = ("Undo", Action.UNDO) if applied else ("Show", Action.SHOW_TASK)
+    return [b.divider(), b.section(words, b.button(label, action, f"{task.id}:0"))]

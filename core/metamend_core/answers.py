@@ -1,0 +1,67 @@
+"""The answers to an open task that are not a value. Like the decisions, these functions are pure."""
+
+from datetime import date
+
+from msgspec.structs import replace
+
+from metamend_core import decisions
+from metamend_core.decisions import Step
+from metamend_core.events import Happened
+from metamend_core.ownership import Facts
+from metamend_core.people import Person
+from metamend_core.refusals import Refusal
+from metamend_core.routing import route
+from metamend_core.tasks import OpenTask, Status, Task
+
+SHOULD_BE_DROPPED = "It should be dropped."
+_TAKEN_BACK = "The answer was taken back."
+
+
+def not_mine(task: OpenTask, actor: Person, facts: Facts) -> Step[Task]:
+    """It goes to whoever is next in line."""
+    step = Step(task).then(
+        facts,
+        Happened.DECLINED,
+        by=actor.handle,
+        authority=decisions.require_say(task, actor, facts),
+        saying="Not mine.",
+        declined_by=(*task.declined_by, actor.handle),
+    )
+    if not route(step.task, facts).assignees:
+        raise Refusal("Nobody is next in line. Hand it to someone instead.")
+    return step
+
+
+def should_be_dropped(task: OpenTask, actor: Person, facts: Facts) -> Step[Task]:
+    return decisions.reject(task, actor, SHOULD_BE_DROPPED, None, facts)
+
+
+def snooze(task: OpenTask, actor: Person, until: date, facts: Facts) -> Step[Task]:
+    return Step(task).then(
+        facts,
+        Happened.SNOOZED,
+        by=actor.handle,
+        authority=decisions.require_say(task, actor, facts),
+        saying=until.isoformat(),
+        snoozed_until=until,
+    )
+
+
+def hand_to(task: OpenTask, actor: Person, to: Person, facts: Facts) -> Step[Task]:
+    return decisions.reassign(replace(task, snoozed_until=None), actor, to, facts)
+
+
+def take_back(task: OpenTask, before: OpenTask, actor: Person, facts: Facts) -> Step[Task]:
+    """Put a task back as it was before one of these answers."""
+    return Step(task).then(
+        facts,
+        Happened.REROUTED if task.waiting else Happened.REQUESTED,
+        by=actor.handle,
+        saying=_TAKEN_BACK,
+        status=Status.OPEN,
+        decided_by="",
+        note="",
+        delegation=before.delegation,
+        declined_by=before.declined_by,
+        snoozed_until=before.snoozed_until,
+    )

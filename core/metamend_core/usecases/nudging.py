@@ -1,0 +1,144 @@
+"""Queueing digests: one per person and period, whoever asks and however often."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from msgspec import Struct
+
+from metamend_core.campaigns import Campaign, Progress, State
+from metamend_core.context import Context, Runner
+from metamend_core.jobs import Job, Priority
+from metamend_core.schedule import Period, Rhythm, rhythm_of
+from metamend_core.usecases import enrol
+from metamend_core.usecases.workload import has_work
+
+DIGEST = "digest"
+TEAM_SUMMARY = "team_summary"
+_KEPT = timedelta(days=7)
+"""Beyond the end of a period."""
+
+
+class Nudge(Struct, frozen=True, omit_defaults=True):
+    """The payload of a digest's job. What the digest says is read when it is sent."""
+
+    person: str
+    period: str
+    answer: int | None = None
+    """The change request that they have just made from it."""
+
+    @property
+    def key(self) -> str:
+        return f"{self.person}/{self.period}"
+
+
+class TeamSummary(Struct, frozen=True):
+    team: str
+    channel: str
+    period: str
+
+
+class _Latest(Struct, frozen=True):
+    period: str
+    at: datetime
+
+
+async def nudge(runner: Runner, campaign_id: int | None = None) -> list[str]:
+    """Queue this period's digests now, for everyone or for a campaign's people. Returns who is to get one."""
+    await _finish_starts(runner)
+    return await _queue_for(runner, await runner.read(lambda cx: cx.db.campaigns.people_asked(campaign_id)))
+
+
+async def nudge_due(runner: Runner) -> None:
+    """The scheduler looks at each person once a period. What opens after that waits for the next."""
+    if due := await runner.read(_due_rhythms):
+        await _finish_starts(runner)
+        people = await runner.read(
+            lambda cx: [who for who in cx.db.campaigns.people_asked() if rhythm_of(cx.org, who) in due]
+        )
+        await _queue_for(runner, people)
+        await runner.write(_looked_at, due)
+
+
+def is_latest(cx: Context, wanted: Nudge) -> bool:
+    """A digest that is still queued when the next one is would be a replay."""
+    latest = cx.db.memos.get(f"{DIGEST}/{wanted.person}", _Latest)
+    return latest is not None and latest.period == wanted.period
+
+
+def redraw(cx: Context, wanted: Nudge) -> None:
+    """For a digest that stands in Slack."""
+    cx.db.outbox.put([_job(wanted, Priority.REPLY)], cx.now)
+
+
+def redraw_latest(cx: Context, handle: str) -> None:
+    if latest := cx.db.memos.get(f"{DIGEST}/{handle}", _Latest):
+        wanted = Nudge(handle, latest.period)
+        if cx.db.messages.get(f"{DIGEST}/{wanted.key}"):
+            redraw(cx, wanted)
+
+
+def team_progress(cx: Context, summary: TeamSummary) -> list[tuple[Campaign, Progress]]:
+    """The running campaigns in which the team has something left, unless this summary's period is over."""
+    if rhythm_of(cx.org).period(cx.now).name != summary.period:
+        return []
+    running = (campaign for campaign in cx.db.campaigns.unclosed() if campaign.state is State.RUNNING)
+    shares = ((c, cx.db.campaigns.progress(c.id).get(summary.team, Progress())) for c in running)
+    return [(campaign, progress) for campaign, progress in shares if progress.open]
+
+
+async def _finish_starts(runner: Runner) -> None:
+    """Or the one digest of this period would miss tasks that are about to open."""
+    if not all(campaign.enrolled for campaign in await runner.read(lambda cx: cx.db.campaigns.unclosed())):
+        await enrol.sweep(runner)
+
+
+async def _queue_for(runner: Runner, people: Sequence[str]) -> list[str]:
+    return [who for who in people if await runner.read(_is_owed, who) and await runner.write(_queue, who)]
+
+
+def _is_owed(cx: Context, handle: str) -> bool:
+    latest = cx.db.memos.get(f"{DIGEST}/{handle}", _Latest)
+    if latest and latest.at >= rhythm_of(cx.org, handle).period(cx.now).start:
+        return False
+    return cx.org.reachable(handle) and not cx.org.away(handle, cx.now) and has_work(cx, handle)
+
+
+def _queue(cx: Context, handle: str) -> bool:
+    period = rhythm_of(cx.org, handle).period(cx.now)
+    wanted = Nudge(handle, period.name)
+    if not cx.db.memos.claim(f"{DIGEST}/{wanted.key}", period.end + _KEPT):
+        return False
+    cx.db.memos.put(f"{DIGEST}/{handle}", period.end + _KEPT, _Latest(period.name, cx.now))
+    cx.db.outbox.put([_job(wanted, Priority.BULK)], cx.now)
+    return True
+
+
+def _job(wanted: Nudge, priority: Priority) -> Job:
+    return Job(topic=DIGEST, key=wanted.key, lane=wanted.person, priority=priority, payload=wanted)
+
+
+def _due_rhythms(cx: Context) -> dict[Rhythm, Period]:
+    handles = ["", *(person.handle for person in cx.org.roster.people.values() if person.active)]
+    periods = {rhythm: rhythm.due(cx.now) for rhythm in {rhythm_of(cx.org, handle) for handle in handles}}
+    return {
+        rhythm: period
+        for rhythm, period in periods.items()
+        if period and not cx.db.memos.get(_looked(rhythm, period), bool)
+    }
+
+
+def _looked_at(cx: Context, due: dict[Rhythm, Period]) -> None:
+    for rhythm, period in due.items():
+        once = cx.db.memos.claim(_looked(rhythm, period), period.end + _KEPT, True)
+        if once and rhythm == rhythm_of(cx.org) and cx.policy.digests.team_channels:
+            teams = cx.org.teams.values()
+            for summary in (TeamSummary(t.name, t.channel, period.name) for t in teams if t.channel):
+                key = f"{summary.team}/{period.name}"
+                job = Job(
+                    topic=TEAM_SUMMARY, key=key, lane=summary.channel, priority=Priority.BULK, payload=summary
+                )
+                cx.db.outbox.put([job], cx.now)
+
+
+def _looked(rhythm: Rhythm, period: Period) -> str:
+    return f"digests/{rhythm.name}/{period.name}"

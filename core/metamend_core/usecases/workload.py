@@ -1,0 +1,111 @@
+"""What waits for one person, as a digest shows it."""
+
+from collections import Counter
+from collections.abc import Sequence
+from datetime import date
+from heapq import nlargest
+
+from msgspec import Struct
+
+from metamend_core import tiering
+from metamend_core.assets import Asset
+from metamend_core.campaigns import DEPARTURES, NEW_OWNER, Plan
+from metamend_core.context import Context
+from metamend_core.org import Org
+from metamend_core.ports.campaigns import Ask
+from metamend_core.tasks import ChangeRequest, Task
+from metamend_core.tiering import Suggestion
+
+SHOWN = 5
+_TRACED = 100
+"""Of those with the most direct dependents, so many have their whole lineage traced."""
+_REVIEWS_RANKED = 500
+SUCCESSORS = Plan(name="Assets whose owner has left", need=NEW_OWNER)
+
+
+class Weight(Struct, frozen=True):
+    """What depends on an asset."""
+
+    downstream: int = 0
+    words: str = ""
+    suggestion: Suggestion | None = None
+
+
+class Entry(Struct, frozen=True):
+    task: Task
+    weight: Weight
+
+
+class Pile(Struct, frozen=True):
+    count: int = 0
+    top: Sequence[Entry] = ()
+
+
+class Digest(Struct, frozen=True):
+    org: Org
+    today: date
+    reviews: Pile = Pile()
+    requests: Pile = Pile()
+    gaps: Pile = Pile()
+    """What campaigns ask for."""
+    shares: Sequence[tuple[Plan, int]] = ()
+    """The gaps by campaign. One that several want counts for the oldest."""
+
+    @property
+    def count(self) -> int:
+        return self.reviews.count + self.requests.count + self.gaps.count
+
+
+def asks_of(cx: Context, handle: str) -> list[Ask]:
+    return cx.db.campaigns.asks(handle, cx.org.today(handle, cx.now))
+
+
+def has_work(cx: Context, handle: str) -> bool:
+    return cx.db.tasks.any_assigned(handle, ChangeRequest.kind) or bool(asks_of(cx, handle))
+
+
+def digest_for(cx: Context, handle: str) -> Digest:
+    asks = asks_of(cx, handle)
+    gaps = [ask for ask in asks if ask.campaign_id is not None]
+    requests = [ask for ask in asks if ask.campaign_id is None]
+    reviews = cx.db.tasks.assigned(handle, _REVIEWS_RANKED, kind=ChangeRequest.kind)
+    plans: dict[int | None, Plan] = {DEPARTURES: SUCCESSORS}
+    plans |= {campaign.id: campaign for campaign in cx.db.campaigns.unclosed()}
+    counts = Counter(ask.campaign_id for ask in gaps)
+    shares = [(plan, counts[key]) for key, plan in plans.items() if counts[key]]
+    return Digest(
+        cx.org,
+        cx.org.today(handle, cx.now),
+        Pile(
+            cx.db.tasks.count_assigned(handle).get(ChangeRequest.kind, 0),
+            ranked(cx, {task.id: task.asset_id for task in reviews}, SHOWN),
+        ),
+        *(
+            Pile(len(pile), ranked(cx, {a.task_id: a.asset_id for a in pile}, SHOWN))
+            for pile in (requests, gaps)
+        ),
+        shares=sorted(shares, key=lambda share: share[0].due or date.max),
+    )
+
+
+def ranked(cx: Context, asset_ids: dict[int, int], limit: int) -> list[Entry]:
+    """Of these tasks, each given with its asset, the most depended-on, and of equals the oldest."""
+    top = heaviest(cx, asset_ids, limit)
+    tasks = {task.id: task for task in cx.db.tasks.several(top)}
+    return [Entry(tasks[task_id], weight) for task_id, (_, weight) in top.items()]
+
+
+def heaviest(cx: Context, asset_ids: dict[int, int], limit: int) -> dict[int, tuple[Asset, Weight]]:
+    """Takes asset ids under any keys, and gives the heaviest in order under the same keys."""
+    direct = cx.db.campaigns.dependents(set(asset_ids.values()))
+    keys = nlargest(max(limit, _TRACED), asset_ids, key=lambda key: direct.get(asset_ids[key], 0))
+    # Where no lineage is known at all, "nothing downstream" would be a guess.
+    known = bool(direct) or (bool(keys) and cx.db.campaigns.any_lineage())
+    weighed = {}
+    for asset in cx.db.assets.several({asset_ids[key] for key in keys}):
+        downstream = cx.db.assets.downstream(asset, tiering.MOST_COUNTED + 1) if asset.id in direct else []
+        suggestion = tiering.suggest(list(cx.policy.tiers), asset.kind, downstream)
+        weight = Weight(len(downstream), tiering.reach(downstream), suggestion) if known else Weight()
+        weighed[asset.id] = (asset, weight)
+    top = nlargest(limit, keys, key=lambda key: weighed[asset_ids[key]][1].downstream)
+    return {key: weighed[asset_ids[key]] for key in top}
