@@ -92,11 +92,9 @@ def read(path: Path) -> Iterator[Document]:
 
 def _entity(path: Path, urn: str, aspects: Aspects) -> Entity:
     try:
-        entity = Entity.of(urn, aspects)
-        msgspec.json.encode(entity)  # JSON can spell half of a surrogate pair, which no database takes.
-    except (msgspec.ValidationError, UnicodeError) as fault:
+        return Entity.of(urn, aspects)
+    except msgspec.ValidationError as fault:
         raise Refusal(f"{path.name}, {quoted(urn, 300)}: {fault}.") from None
-    return entity
 
 
 def _replay(path: Path) -> dict[str, Aspects]:

@@ -14,11 +14,6 @@ def vetted(change: Change, document: Document, hints: dict[str, Any], options: O
     for edit in change.edits:
         if reason := out_of_reach(edit, hints):
             raise BadValue(reason, field=edit.field)
-        if edit.field == "tier" and edit.new is not None and edit.new not in options.tier.values:
-            known = listed(options.tier.values, "or")
-            raise BadValue(
-                f"The policy file gives {edit.new} no place in DataHub. Use {known}.", field="tier"
-            )
     return replace(change, edits=tuple(_with_roles(edit, document, options) for edit in change.edits))
 
 

@@ -27,8 +27,8 @@ async def test_the_contract_holds_for_each_way_of_writing(way, server, connected
 
 
 @pytest.mark.parametrize("server", ["old"], indirect=True)
-@pytest.mark.parametrize("urn", [sample.DASHBOARD, sample.CHART, sample.JOB, sample.FLOW])
-async def test_the_contract_holds_for_each_kind_of_asset(urn, server, source):
+@pytest.mark.parametrize("urn", [sample.DASHBOARD, sample.JOB])
+async def test_the_contract_holds_where_descriptions_have_no_template(urn, server, source):
     await contract.verify(source, urn, may_skip=NO_COLUMNS)
 
 

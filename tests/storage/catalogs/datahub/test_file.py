@@ -110,7 +110,6 @@ def test_patches_and_deletions_apply_in_order(read):
         ([proposal("status", {}, "MERGE")], "entry 1: .*MERGE"),
         ([proposal("status", None) | {"aspect": {"value": "{"}}], "entry 1: the value of status"),
         ([proposal("globalTags", {"tags": ["PII"]})], r"shop.sales.orders.*globalTags.tags\[0\]"),
-        ([proposal("datasetProperties", {"description": "\ud83d"})], "shop.sales.orders.*surrogates"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -51,12 +51,13 @@ async def test_a_value_that_the_property_does_not_allow_is_not_sent(server, conn
 
 
 async def test_what_would_not_show_is_refused_when_it_is_proposed(opened):
-    shop = await opened(tier={"values": {"Tier1": "Tier1"}})
+    shop = await opened(tier={"values": {"Tier1": "Tier1", "Tier3": "Bronze"}})
     for target, field, value, details, words in [
         ("orders", "description", None, {}, "go on showing"),
         ("orders.id", "description", None, {}, "go on showing"),
         ("orders.id", "tags", "finance", {"remove": True}, "where it comes from"),
-        ("orders", "tier", "2", {}, "Use Tier1"),
+        ("orders", "tier", "2", {}, "hub has no tier"),
+        ("orders", "tier", "3", {}, "hub has no tier"),
         ("orders", "owners", BOB.handle, {"roles": ("boss",)}, "technical, business or steward"),
         ("orders", "owners", "zoe@example.com", {}, "hub has no owner"),
     ]:
