@@ -1,0 +1,133 @@
+"""Durable proposals and approvals a second, side by side: python -m tests.bench.throughput [--seed N]
+
+Each bot is a real process on SQLite, under 32 clients over signed HTTP, posting to the sandbox in a third
+process. Every proposal is for another asset, and no owner gets so many that cards turn into a summary.
+The bots take turns for several rounds, and each figure is the median of its rounds.
+"""
+
+import argparse
+import asyncio
+import random
+import sqlite3
+import statistics
+import sys
+import tempfile
+import time
+from contextlib import closing
+from pathlib import Path
+
+from metamend_bot.wiring import utc_now
+from metamend_core.assets import Asset
+from metamend_core.context import Runner
+from metamend_core.policy import Policy
+from metamend_core.usecases import catalog
+from metamend_storage.database import open_database
+from tests.bench import rig
+from tests.bench.names import documents
+from tests.office import environment
+from tests.processes import Running
+
+PER_OWNER = 3
+
+
+async def fill(url, assets):
+    database = open_database(url)
+    await Runner(database, Policy(), {}, utc_now).write(catalog.take_in, assets, [], by="bench")
+    database.close()
+
+
+def query(path, statement):
+    with closing(sqlite3.connect(path)) as connection:
+        return connection.execute(statement).fetchall()
+
+
+async def drained(path):
+    """Seconds until every card is out."""
+    began = time.perf_counter()
+    while query(path, "SELECT 1 FROM outbox LIMIT 1"):  # noqa: ASYNC110
+        await asyncio.sleep(0.1)
+    return time.perf_counter() - began
+
+
+async def measure(kind, assets, seed):
+    """For proposals and for approvals: the rate, the p99 in ms, and the rate until the last card is out."""
+    owners = len(assets) // PER_OWNER
+    chance = random.Random(seed)
+    texts = [asset.document["description"][:200] for asset in assets if "description" in asset.document]
+    proposals = [
+        rig.command(owners + number % owners, f"describe {asset.name} Fixed: {escaped(chance.choice(texts))}")
+        for number, asset in enumerate(assets)
+    ]
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        database, ours = folder / "metamend.db", kind == "Metamend"
+        (folder / "metamend.yml").touch()
+        if ours:
+            await fill(f"sqlite:///{database}", assets)
+        async with rig.slack_apart(2 * owners) as slack:
+            settings = environment(slack, f"sqlite:///{database}", folder / "metamend.yml") | {"cwd": folder}
+            yardstick = Running(
+                "-m",
+                "tests.bench.yardsticks",
+                kind,
+                program=sys.executable,
+                PYTHONPATH=str(rig.ROOT),
+                **settings,
+            )
+            async with Running("serve", **settings) if ours else yardstick as bot:
+                await rig.load(bot.url, slack.signing_secret, [rig.command(0, "describe nothing at all")], 1)
+
+                async def run(bodies):
+                    seconds, waits = await rig.load(bot.url, slack.signing_secret, bodies)
+                    later = await drained(database) if ours else 0
+                    return len(bodies) / seconds, rig.percentile(waits, 99), len(bodies) / (seconds + later)
+
+                if ours:
+                    await drained(database)
+                proposing = await run(proposals)
+                tasks = (
+                    query(database, "SELECT id, asset_id FROM tasks")
+                    if ours
+                    else [(n + 2, 1) for n in range(len(assets))]
+                )
+                approving = await run(
+                    [rig.approval((asset_id - 1) % owners, task_id) for task_id, asset_id in tasks]
+                )
+                if ours:
+                    assert query(database, "SELECT status, count(*) FROM tasks GROUP BY 1") == [
+                        ("applied", len(assets))
+                    ]
+                assert "Traceback" not in bot.log, bot.log
+    return proposing, approving
+
+
+def escaped(text):
+    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
+async def main(size, seed, rounds, kinds):
+    owners = size // PER_OWNER
+    assets = [
+        Asset(document=document | {"owners": {rig.handle(number % owners): {"roles": []}}})
+        for number, document in enumerate(documents(size, seed))
+    ]
+    results = {kind: [] for kind in kinds}
+    for _ in range(rounds):
+        for kind in kinds:
+            results[kind].append(await measure(kind, assets, seed))
+    for index, title in enumerate(("Proposals", "Approvals")):
+        medians = {
+            kind: [*map(statistics.median, zip(*(r[index] for r in runs), strict=True))]
+            for kind, runs in results.items()
+        }
+        rows = ((kind, *(f"{figure:,.0f}" for figure in figures)) for kind, figures in medians.items())
+        rig.print_table((title, "a second", "p99 ms", "a second, with every card out"), *rows, ())
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--size", type=int, default=3000)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--kinds", nargs="+", default=["ceiling", "usual", "Metamend"])
+    asyncio.run(main(**vars(parser.parse_args())))
