@@ -21,12 +21,16 @@ class Action(StrEnum):
     ANSWER = "answer"
     WHOLE = "whole"
     SHOW_TASK = "show_task"
-    # The value is an asset's id.
+    # The value is an asset's id, or `asset:column` with the column as a token.
     SHOW_ASSET = "show_asset"
+    SUGGEST = "suggest"
+    ASK = "ask"
+    POST = "post_asset"
     # The value is `key:choice` of a kept call.
     RESUME = "resume"
     # No value.
     INBOX = "inbox"
+    PREFERENCES = "preferences"
 
 
 def task_and_revision(value: str) -> tuple[int, int]:

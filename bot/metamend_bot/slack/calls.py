@@ -36,6 +36,8 @@ class Call(Struct, frozen=True, omit_defaults=True):
     """What the thread that it was typed in is about."""
     public: bool = False
     """Others will read the answer."""
+    posted: bool = False
+    """The answer is a real message, which can have replies."""
     picked: dict[str, str] = {}
     """The choices made where something typed was unclear."""
 

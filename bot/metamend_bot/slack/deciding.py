@@ -3,7 +3,9 @@
 from typing import Any, ParamSpec
 
 from metamend_bot.slack import replies
+from metamend_bot.slack.actions import Action
 from metamend_bot.slack.blocks import Form, Message
+from metamend_bot.slack.desks import catch_up_with
 from metamend_bot.slack.views.card import card
 from metamend_bot.slack.visit import Case, Visit
 from metamend_core.context import Context
@@ -20,17 +22,24 @@ async def decide(
     """Stored cards are redrawn by the use case. This sees to the copies that are not stored."""
     spot = visit.spot
     submitted = visit.body["type"] == "view_submission"
+    # The inbox's modal is redrawn with Home.
+    at_card_in_form = visit.in_form and not submitted and visit.view["callback_id"] != Action.INBOX
 
-    def run(cx: Context, actor: Person) -> Message | None:
+    def run(cx: Context, actor: Person) -> tuple[Message | None, str]:
         task = case(cx, actor, *args, **kwargs)
         if spot.home:
             replies.redraw_home(cx, actor.id)
-        if spot.response_url and not spot.kept_fresh:
+        catch_up_with(cx, task, actor.handle)
+        if spot.response_url and not spot.kept_fresh and not at_card_in_form:
             shown = card(look_at_task(cx, task.id), actor.handle)
             replies.reply(cx, spot, shown, replaces=spot.fleeting and spot.at_card)
-        return card(look_at_task(cx, task.id), actor.handle) if visit.in_form and not submitted else None
+        desk = cx.db.inbox.desk(actor.id) if spot.home else None
+        redrawn = card(look_at_task(cx, task.id), actor.handle) if at_card_in_form else None
+        return redrawn, desk.window if desk else ""
 
-    if shown := await visit.write(run):
+    shown, inbox = await visit.write(run)
+    if shown:
         await visit.redraw(Form(f"Task #{shown.task_id}", shown.blocks))
-    # A form under this one shows the task as it was.
-    return {"response_action": "clear"} if submitted and visit.view.get("previous_view_id") else None
+    # Any other form under this one shows the task as it was.
+    stale = submitted and visit.view.get("previous_view_id") not in (None, inbox)
+    return {"response_action": "clear"} if stale else None

@@ -121,18 +121,27 @@ class Visit:
         await self.bot.runner.write(learn_people, [person])
         return person
 
-    async def open(self, form: Form) -> None:
-        """Open a form, on top of the present one if there is one. Slack allows three seconds for this."""
+    async def open(self, form: Form) -> str:
+        """Open a form, on top of the present one if there is one, and return its id.
+
+        Slack allows three seconds for this. It stacks three forms, so a fourth replaces the third.
+        """
+        if self.view.get("previous_view_id") not in (None, self.view.get("root_view_id")):
+            await self.redraw(form)
+            return str(self.view["id"])
         method = "views.push" if self.in_form else "views.open"
-        await self.bot.web.call(method, trigger_id=self.body["trigger_id"], view=self._wire(form))
+        opened = await self.bot.web.call(
+            method, trigger_id=self.body["trigger_id"], view=wire(form, self.spot)
+        )
+        return str(opened["view"]["id"])
 
     async def redraw(self, form: Form) -> None:
         """Replace the form that was clicked in."""
-        await self.bot.web.call("views.update", view_id=self.view["id"], view=self._wire(form))
+        await self.bot.web.call("views.update", view_id=self.view["id"], view=wire(form, self.spot))
 
     def next_form(self, form: Form, *, push: bool = False) -> dict[str, Any]:
         """The acknowledgement of a submission that leads to another form."""
-        return {"response_action": "push" if push else "update", "view": self._wire(form)}
+        return {"response_action": "push" if push else "update", "view": wire(form, self.spot)}
 
     async def tell(self, message: Message) -> None:
         """Answer a click or a shortcut. Home and forms have no channel, so there the answer is a form."""
@@ -141,8 +150,9 @@ class Visit:
         else:
             await self.bot.runner.write(replies.reply, self.spot, message)
 
-    def _wire(self, form: Form) -> dict[str, Any]:
-        return form.wire(msgspec.json.encode(_Carried(self.spot, form.state)).decode())
+
+def wire(form: Form, spot: Spot) -> dict[str, Any]:
+    return form.wire(msgspec.json.encode(_Carried(spot, form.state)).decode())
 
 
 def _value(element: dict[str, Any]) -> Any:

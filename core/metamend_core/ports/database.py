@@ -4,6 +4,7 @@ from typing import Protocol, TypeVar
 
 from metamend_core.ports.assets import Assets, Labels
 from metamend_core.ports.campaigns import Campaigns
+from metamend_core.ports.inbox import Inbox
 from metamend_core.ports.listings import Listings
 from metamend_core.ports.messages import Messages
 from metamend_core.ports.outbox import Memos, Outbox
@@ -24,6 +25,8 @@ class Transaction(Protocol):
     def search(self) -> Search: ...
     @property
     def tasks(self) -> Tasks: ...
+    @property
+    def inbox(self) -> Inbox: ...
     @property
     def events(self) -> Events: ...
     @property

@@ -2,10 +2,10 @@
 
 from msgspec import Struct
 
-from metamend_core.assets import Asset
+from metamend_core.assets import Asset, AssetName, Target, name_key
 from metamend_core.changes import Change, Edit
 from metamend_core.context import Context
-from metamend_core.documents import CONFIRMED, SUGGESTED, Document, value_at
+from metamend_core.documents import CONFIRMED, SUGGESTED, UPSTREAM, Document, value_at
 from metamend_core.events import Event, Happened
 from metamend_core.org import Org
 from metamend_core.routing import quorum_of
@@ -13,6 +13,9 @@ from metamend_core.tasks import ChangeRequest, Task
 from metamend_core.usecases.find import find_task
 
 MOST_DOWNSTREAM = 100
+_MOST_UPSTREAM = 50
+_EVENTS_READ = 200
+_MILESTONES = (Happened.APPLIED, Happened.CHANGED, Happened.ADDED, Happened.GONE)
 
 
 class TaskView(Struct, frozen=True):
@@ -25,6 +28,49 @@ class TaskView(Struct, frozen=True):
     awaited: tuple[str, ...]
     """The seats still to be filled, where a rule asks for more than the ordinary review."""
     comments: tuple[Event, ...]
+
+
+class AssetView(Struct, frozen=True, kw_only=True):
+    """An asset, or one of its columns."""
+
+    target: Target
+    document: Document
+    """As people see it."""
+    org: Org
+    link: str | None = None
+    upstream: tuple[AssetName, ...] = ()
+    """Those of its leading inputs that are catalogued."""
+    downstream: tuple[AssetName, ...] = ()
+    """Up to one more than `MOST_DOWNSTREAM`."""
+    tasks: tuple[Task, ...] = ()
+    history: tuple[Event, ...] = ()
+    """The latest changes to the catalog, from the newest on."""
+
+
+def look_at_asset(cx: Context, target: Target) -> AssetView:
+    asset, column = target.asset, target.column
+    inputs = cx.db.assets.named(list(asset.document.get(UPSTREAM, ()))[:_MOST_UPSTREAM])
+    inputs.sort(key=lambda each: name_key(each.name))
+
+    def touches(change: Change | None) -> bool:
+        return column is None or (change is not None and any(e.column == column for e in change.edits))
+
+    def concerns(task: Task) -> bool:
+        if isinstance(task, ChangeRequest):
+            return touches(task.change)
+        return column in (None, task.need.column) or task.need.every_column
+
+    events = cx.db.events.of_asset(asset.id, _EVENTS_READ)
+    return AssetView(
+        target=target,
+        document=document_of(cx, asset),
+        org=cx.org,
+        link=link_to(cx, asset),
+        upstream=tuple(AssetName(each.id, each.name, each.kind) for each in inputs if not each.gone),
+        downstream=tuple(cx.db.assets.downstream(asset, MOST_DOWNSTREAM + 1)),
+        tasks=tuple(filter(concerns, cx.db.tasks.live_on([asset.id]))),
+        history=tuple(event for event in events if event.what in _MILESTONES and touches(event.change)),
+    )
 
 
 def look_at_task(cx: Context, task_id: int) -> TaskView:

@@ -134,6 +134,7 @@ def _take(cx: Context, actor: Person, routes: Routes, heard: Heard) -> None:
         task_ids=task_ids,
         asset_id=asset_id,
         public=public,
+        posted=not heard.shared,
     )
     spot = Spot(heard.user_id, heard.channel, thread)
     is_command = _is_command(cx, routes, heard, call)
@@ -217,6 +218,10 @@ async def _choice_made(visit: Visit) -> None:
         picked = answers.refusal(
             f"{actor.name} picked {[*call.picked.values(), call.verb][len(call.picked) - 1]}."
         )
+        if answer and answer.asset_id and call.posted:
+            # Replies are heard under a card that we posted, and not under one that replaced a question.
+            reply(cx, visit.spot, answer, public=True)
+            answer = None
         reply(cx, visit.spot, answer or picked, replaces=True)
         return None
 

@@ -6,6 +6,7 @@ import re
 from metamend_bot.slack import calls, typed
 from metamend_bot.slack.blocks import Message
 from metamend_bot.slack.calls import Call, Misuse
+from metamend_bot.slack.desks import catch_up_with
 from metamend_bot.slack.routes import Routes, Verb
 from metamend_bot.slack.views import answers
 from metamend_core.assets import Target, name_key
@@ -77,6 +78,7 @@ def _request(cx: Context, call: Call) -> Message | None:
 
 
 def _answer(cx: Context, call: Call, receipt: Receipt[Task]) -> Message | None:
+    catch_up_with(cx, receipt.task, call.actor.handle)
     if call.origin.thread and not receipt.joined:
         return None
     view = look_at_task(cx, receipt.task.id)

@@ -9,6 +9,7 @@ from metamend_bot.slack.actions import Action, task_and_revision
 from metamend_bot.slack.blocks import Form, Message
 from metamend_bot.slack.calls import Call, Misuse
 from metamend_bot.slack.deciding import decide
+from metamend_bot.slack.desks import catch_up_with
 from metamend_bot.slack.replies import redraw_home
 from metamend_bot.slack.routes import Routes, Verb
 from metamend_bot.slack.views import answers
@@ -30,6 +31,7 @@ def register(routes: Routes) -> None:
     def verb(run: Callable[[Context, Call], Task], usage: str, purpose: str) -> None:
         def answer(cx: Context, call: Call) -> Message:
             view = look_at_task(cx, run(cx, call).id)
+            catch_up_with(cx, view.task, call.actor.handle)
             if view.task.status is Status.CONFLICTED:
                 return card(view, "" if call.public else call.actor.handle)
             return answers.outcome(view)

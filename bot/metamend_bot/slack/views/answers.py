@@ -63,6 +63,11 @@ def receipt(view: TaskView, viewer: str, *, joined: bool = False) -> Message:
 
 def outcome(view: TaskView) -> Message:
     """One line on where a task stands after a decision."""
+    task, words = view.task, standing(view)
+    return Message(words, [b.line(words), b.context(task.asset, gist(task, view.org))], task_id=task.id)
+
+
+def standing(view: TaskView) -> str:
     task = view.task
     asked = names(view.org, task.route.assignees, "or")
     match task.status:
@@ -72,7 +77,8 @@ def outcome(view: TaskView) -> Message:
             words = f"is approved, and on its way to {view.source}"
         case Status.RESOLVED:
             words = "is resolved, as the catalog has that value already"
+        case Status.CONFLICTED:
+            words = "was not written, as the value had changed. Choose on its card"
         case _:
             words = f"is {task.status}"
-    about = b.context(task.asset, gist(task, view.org))
-    return Message(f"#{task.id} {words}.", [b.line(f"#{task.id} {words}."), about], task_id=task.id)
+    return f"#{task.id} {words}."

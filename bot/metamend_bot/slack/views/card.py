@@ -27,14 +27,16 @@ _SIGNS = {
 }
 
 
-def card(view: TaskView, viewer: str = "", *, stored: bool = False) -> Message:
+def card(
+    view: TaskView, viewer: str = "", *, stored: bool = False, budget: int = b.MESSAGE_BUDGET
+) -> Message:
     """`viewer` is the one person who sees this copy, if it is private."""
     task, org = view.task, view.org
     head = [b.line(*_headline(view))]
     tail = [*_remarks(view), *_status(view, viewer), _footer(view, viewer)]
     buttons = _buttons(task, viewer)
     if isinstance(task, ChangeRequest):
-        room = b.MESSAGE_BUDGET - b.size([head, tail, buttons]) - 300
+        room = budget - b.size([head, tail, buttons]) - 300
         body, whole = change_blocks(task.change, org, max(room, 1_000), task.found)
     else:
         body = [b.rich(b.quote(b.cut(task.question, 1_500)))] if task.question else []

@@ -1,0 +1,122 @@
+"""Preferences, by a form or by a verb: at once or in a digest, away until a day, and a stand-in."""
+
+import calendar
+import re
+from contextlib import suppress
+from datetime import date, timedelta
+from typing import Any
+
+from msgspec.structs import replace
+
+from metamend_bot.slack import calls, typed
+from metamend_bot.slack.actions import Action
+from metamend_bot.slack.blocks import Form, Message
+from metamend_bot.slack.calls import Call, Misuse
+from metamend_bot.slack.desks import catch_up
+from metamend_bot.slack.routes import Routes, Verb
+from metamend_bot.slack.views import preferences
+from metamend_bot.slack.visit import Visit
+from metamend_core.context import Context
+from metamend_core.people import Person, Preferences
+from metamend_core.refusals import quoted
+from metamend_core.usecases.roster import set_preferences
+
+_FILLERS = {"until", "till", "to", "on", "with", "stand-in", "standin", "the", "of", ""}
+
+
+def register(routes: Routes) -> None:
+    routes.verbs |= {
+        "notify": Verb(_notify, "notify now|digest", "get requests at once or in a digest", "Organise", True),
+        "away": Verb(_away, "away 2030-08-19 [@person]", "pass tasks on until that day", "Organise", True),
+        "back": Verb(_back, "back", "end your absence", "Organise", True),
+        "preferences": Verb(
+            lambda cx, call: _form(cx, call.actor), "preferences", "set all that in a form", "Organise"
+        ),
+    }
+    routes.actions[Action.PREFERENCES] = _clicked
+    routes.submissions[Action.PREFERENCES] = _submitted
+
+
+def read_day(words: str, today: date) -> date:
+    """A weekday, or a day without a year, is the next such one."""
+    text = words.casefold()
+    if text == "tomorrow":
+        return today + timedelta(days=1)
+    with suppress(ValueError):
+        if numbers := re.fullmatch(r"([0-9]{4})[-/.]([0-9]{1,2})[-/.]([0-9]{1,2})", text):
+            return date(*map(int, numbers.groups()))
+        name = "".join(re.findall(r"[a-z]{3,}", text)) or "-"
+        digits = [int(number) for number in re.findall(r"[0-9]{1,4}", text)]
+        for weekday, called in enumerate(calendar.day_name):
+            if called.casefold().startswith(name) and not digits:
+                return today + timedelta(days=(weekday - today.weekday() - 1) % 7 + 1)
+        for month, called in enumerate(calendar.month_name):
+            if called.casefold().startswith(name) and len(digits) == 2:
+                return date(max(digits), month, min(digits))
+            if called.casefold().startswith(name) and len(digits) == 1:
+                return date(today.year + ((month, digits[0]) < (today.month, today.day)), month, digits[0])
+    raise Misuse(
+        f"I cannot tell which day {quoted(words, 40)} is. Use a weekday, “19 Aug” or the year first."
+    )
+
+
+def _current(cx: Context, actor: Person) -> Preferences:
+    """Without an absence that is over."""
+    held = actor.preferences
+    return held if cx.org.away(actor.handle, cx.now) else replace(held, away_until=None)
+
+
+def _form(cx: Context, actor: Person) -> Form:
+    return preferences.form(_current(cx, actor), cx.org)
+
+
+def _set(cx: Context, actor: Person, /, **changed: Any) -> Message:
+    now = set_preferences(cx, actor, replace(_current(cx, actor), **changed)).preferences
+    catch_up(cx, [actor.handle])
+    return Message(preferences.in_words(now, cx.org, away=now.away_until is not None))
+
+
+def _notify(cx: Context, call: Call) -> Message | Form:
+    words = set(re.findall(r"\w+", call.rest.casefold())) - {"me", "at", "in", "a", "my"}
+    if not words:
+        return _form(cx, call.actor)
+    if words not in ({"now"}, {"once"}, {"immediately"}, {preferences.DIGEST}):
+        raise Misuse("At once, or in a digest?")
+    return _set(cx, call.actor, digest_only=preferences.DIGEST in words)
+
+
+def _away(cx: Context, call: Call) -> Message | Form:
+    if not call.rest:
+        return _form(cx, call.actor)
+    day: list[str] = []
+    people, rest = [], call.rest
+    while rest and len(day) < 10:
+        word, rest = typed.take_word(rest)
+        if person := calls.principal_in(cx, word):
+            people.append(person)
+        elif (word := typed.name(word).rstrip(".")).casefold() not in _FILLERS:
+            day.append(word)
+    if not day or len(people) > 1:
+        raise Misuse("Name the day on which you are back, and one stand-in at most.")
+    until = read_day(" ".join(day), cx.org.today(call.actor.handle, cx.now))
+    return _set(cx, call.actor, away_until=until, stand_in=next(iter(people), None))
+
+
+def _back(cx: Context, call: Call) -> Message:
+    if call.rest.strip(".! "):
+        raise Misuse("To name the day on which you are back, use “away”. “back” means now.")
+    return _set(cx, call.actor, away_until=None, stand_in=None)
+
+
+async def _clicked(visit: Visit) -> None:
+    await visit.open(await visit.read(_form))
+
+
+async def _submitted(visit: Visit) -> None:
+    given = visit.inputs()
+    await visit.write(
+        _set,
+        digest_only=given["pace"] == preferences.DIGEST,
+        away_until=date.fromisoformat(given["away_until"]) if given["away_until"] else None,
+        stand_in=(await visit.person(given["stand_in"])).handle if given["stand_in"] else None,
+    )

@@ -1,0 +1,48 @@
+"""Names as the values of buttons and options, which hold 150 characters and may come back escaped."""
+
+import base64
+import hashlib
+from collections.abc import Iterable
+
+from metamend_core.assets import Target
+from metamend_core.context import Context
+from metamend_core.documents import COLUMNS
+from metamend_core.refusals import Refusal
+
+_ROOM = 120
+_DIGESTED = "~"
+
+
+def token(name: str) -> str:
+    """The name itself where it fits, and its digest where it does not."""
+    raw = name.encode(errors="replace")
+    spelt = base64.urlsafe_b64encode(raw).decode()
+    return spelt if 0 < len(spelt) <= _ROOM else _DIGESTED + hashlib.blake2b(raw, digest_size=16).hexdigest()
+
+
+def stands_alone(name: str) -> bool:
+    """Whether its token can be read without a list that holds the name."""
+    return not token(name).startswith(_DIGESTED)
+
+
+def name_of(value: str, known: Iterable[str]) -> str:
+    if not value.startswith(_DIGESTED):
+        return base64.urlsafe_b64decode(value).decode()
+    for name in known:
+        if token(name) == value:
+            return name
+    raise Refusal("What you picked is no longer in the catalog. Pick again.")
+
+
+def target_token(asset_id: int, column: str | None = None) -> str:
+    return str(asset_id) if column is None else f"{asset_id}:{token(column)}"
+
+
+def target_of(cx: Context, value: str) -> Target:
+    asset_id, _, column = value.partition(":")
+    asset = cx.db.assets.get(int(asset_id))
+    columns = asset.document.get(COLUMNS, {})
+    name = name_of(column, columns) if column else None
+    if name is not None and name not in columns:
+        raise Refusal(f"{asset.name} no longer has that column. Pick another.")
+    return Target(asset, name)

@@ -1,0 +1,199 @@
+"""The card of an asset or a column, and a list of assets."""
+
+from collections.abc import Iterator, Sequence
+
+from metamend_bot.slack import blocks as b
+from metamend_bot.slack.actions import Action
+from metamend_bot.slack.blocks import Block, Element, Message, Piece
+from metamend_bot.slack.tokens import target_token
+from metamend_bot.slack.views import menus
+from metamend_bot.slack.views.card import gist, names
+from metamend_bot.slack.views.diff import summary
+from metamend_core.assets import BUILT_IN, Asset
+from metamend_core.documents import COLUMNS, UPSTREAM, Document, counted
+from metamend_core.events import Event, Happened
+from metamend_core.fields import Field, Holds
+from metamend_core.org import Org
+from metamend_core.refusals import quoted
+from metamend_core.tasks import Task
+from metamend_core.usecases.look import MOST_DOWNSTREAM, AssetView
+
+MOST_FOUND = 10
+_ROOMS = ((12, 3_000), (8, 1_500), (5, 600), (2, 200), (1, 60))
+"""How many entries of a list and how many characters of a text show, tried until the card fits."""
+
+
+def asset_card(
+    view: AssetView, *, postable: bool = False, note: str = "", budget: int = b.MESSAGE_BUDGET
+) -> Message:
+    """`postable` offers to post this private copy for everyone."""
+    head = _head(view)
+    tail = [_buttons(view, postable), *([b.context(note)] if note else [])]
+    for most, room in _ROOMS:
+        body, _ = b.within(b.VIEW_BUDGET, ([block] for block in _body(view, most, room)), 40)
+        if b.size([head, body, tail]) <= budget:
+            break
+    body, _ = b.within(budget - b.size([head, tail]), ([block] for block in body), 40)
+    return Message(view.target.name, [*head, *body, *tail], asset_id=view.target.asset.id)
+
+
+def found(text: str, assets: Sequence[Asset], org: Org) -> Message:
+    if not assets:
+        words = f"Nothing in the catalog matches {quoted(text)}. Try fewer words."
+        return Message(words, [b.line(words)])
+    rows = []
+    for asset in assets[:MOST_FOUND]:
+        owners = names(org, asset.document.get("owners", ()), most=2)
+        about = _one_line(asset.document.get("description") or "No description yet", 110)
+        show = b.button("Show", Action.SHOW_ASSET, asset.id)
+        rows.append([b.section(asset.name, show, limit=500), b.context(asset.kind, owners, about, limit=250)])
+    blocks, count = b.within(b.MESSAGE_BUDGET - 700, rows, 45)
+    more = count < len(assets)
+    words = f"{'The best ' if more else ''}{b.counted(count, 'match', 'matches')} for {quoted(text)}"
+    hint = [b.context("There are more. Add a word to narrow it down.")] if more else []
+    return Message(words, [b.line(b.bold(words)), *blocks, *hint])
+
+
+def _held(view: AssetView) -> Document:
+    column = view.target.column
+    return view.document if column is None else view.document[COLUMNS][column]
+
+
+def _head(view: AssetView) -> list[Block]:
+    asset, column = view.target.asset, view.target.column
+    kind = asset.kind.capitalize() if column is None else "Column"
+    domain = view.document.get("domain")
+    about = b.context(
+        b.cut(kind, 60),
+        b.cut(str(_held(view).get("type") or ""), 100),
+        f"domain {b.cut(domain, 100)}" if domain else "",
+        "" if asset.source == BUILT_IN else f"from {b.cut(asset.source, 60)}",
+        "No longer in the catalog" if asset.gone else "",
+    )
+    if view.link and len(view.link) < 700:
+        about["elements"].append(b.small_link(view.link, f"Open in {b.cut(asset.source, 60)}"))
+    name = view.target.name
+    return [b.header(name) if b.units(name) <= 150 else b.line(b.bold(name, 1_001)), about]
+
+
+def _body(view: AssetView, most: int, room: int) -> Iterator[Block]:
+    org, held, whole_asset = view.org, _held(view), view.target.column is None
+    fields = [field for field in org.policy.fields if whole_asset or field.on_columns]
+    width = max(room // 20, 30)
+    description = held.get("description")
+    yield b.line(b.cut(description, room) if description else b.styled("No description yet.", "italic"))
+    facts = [
+        (field.noun.capitalize() + ("s" if field.many else ""), _values(field, held, org, most, width))
+        for field in fields
+        # A missing owner or tier is worth seeing, and a missing label is not.
+        if field.name != "description" and (held.get(field.name) or field.holds is not Holds.LABEL)
+    ]
+    if whole_asset:
+        facts += _lineage(view, min(most, 4), width)
+    if facts:
+        lines = (piece for label, pieces in facts for piece in ("\n", b.bold(f"{label}: ", 60), *pieces))
+        yield b.line(*list(lines)[1:])
+    if whole_asset and (columns := held.get(COLUMNS)):
+        items = [_column(name, columns[name], fields, org, width) for name in list(columns)[:most]]
+        yield _listing(b.counted(len(columns), "column"), items, len(columns))
+    if view.tasks:
+        items = [_task(task, org, width) for task in view.tasks[: min(most, 5)]]
+        yield _listing(b.counted(len(view.tasks), "open task"), items, len(view.tasks))
+    if view.history:
+        yield _listing("History", [_event(event, org, width) for event in view.history[: min(most, 4)]], 0)
+    if ways := _ways_on(view, most):
+        yield b.actions(*ways)
+
+
+def _listing(title: str, items: Sequence[Sequence[Piece]], total: int) -> Block:
+    more = [[b.styled(f"and {total - len(items):,} more", "italic")]] if total > len(items) else []
+    return b.rich(b.paragraph(b.bold(title)), b.bullets([*items, *more]))
+
+
+def _series(items: Sequence[Sequence[Piece]], more: str) -> list[Piece]:
+    pieces = [piece for item in items for piece in (", ", *item)]
+    return [*pieces[1:], f" and {more} more" if more else ""]
+
+
+def _values(field: Field, held: Document, org: Org, most: int, width: int) -> list[Piece]:
+    value = held.get(field.name)
+    if not value:
+        return [b.styled("none yet", "italic")]
+    members = value if isinstance(value, dict) else {str(value): {}}
+    items: list[list[Piece]] = []
+    for name, details in list(members.items())[:most]:
+        suggested = counted(details) is None
+        aside = "suggested" if suggested else field.choices.get(name) or ", ".join(details.get("roles", ()))
+        worded = field.holds in (Holds.PRINCIPAL, Holds.TEXT)
+        text = org.name(name) if field.holds is Holds.PRINCIPAL else name
+        items.append(
+            [b.cut(text, width) if worded else b.code(text, width), aside and f" ({b.cut(aside, width)})"]
+        )
+    return _series(items, f"{len(members) - most:,}" if len(members) > most else "")
+
+
+def _lineage(view: AssetView, most: int, width: int) -> Iterator[tuple[str, list[Piece]]]:
+    upstream, downstream = list(view.document.get(UPSTREAM, ())), [each.name for each in view.downstream]
+    for label, linked in (("Upstream", upstream), ("Downstream", downstream)):
+        more = f"{len(linked) - most:,}" if len(linked) > most else ""
+        if linked is downstream and len(linked) > MOST_DOWNSTREAM:
+            more = f"over {MOST_DOWNSTREAM - most}"
+        if linked:
+            yield label, _series([[b.code(name, width)] for name in linked[:most]], more)
+
+
+def _column(name: str, held: Document, fields: Sequence[Field], org: Org, width: int) -> list[Piece]:
+    words = f" {b.cut(str(held['type']), 30)}" if held.get("type") else ""
+    words += f" – {_one_line(held['description'], width)}" if held.get("description") else ""
+    labels = (field for field in fields if field.many and held.get(field.name))
+    tags = [piece for field in labels for piece in ("  ·  ", *_values(field, held, org, 3, width))]
+    return [b.code(name, width), words, *tags]
+
+
+def _task(task: Task, org: Org, width: int) -> list[Piece]:
+    asked = names(org, task.route.assignees, "or", 2)
+    return [
+        f"#{task.id} {gist(task, org, width)}",
+        b.styled(f"  waits for {asked}", "italic") if asked else "",
+    ]
+
+
+def _event(event: Event, org: Org, width: int) -> list[Piece]:
+    day = event.at.astimezone(org.policy.timezone)
+    who = b.cut(org.name(event.actor), width)
+    if event.what in (Happened.ADDED, Happened.GONE) or not event.change:
+        words = f"{'dropped' if event.what is Happened.GONE else event.what}" + (who and f" by {who}")
+    else:
+        credit = ", ".join(filter(None, (who, f"#{event.task_id}" if event.task_id else "")))
+        words = summary(event.change, org, width) + (credit and f" ({credit})")
+    return [f"{day.day} {day:%b %Y}: {words}"]
+
+
+def _ways_on(view: AssetView, most: int) -> list[Element]:
+    asset = view.target.asset
+    ways = []
+    if asset.document.get(COLUMNS):
+        ways.append(menus.column_menu(menus.Menu.SHOW_COLUMN, "Show a column", asset.id))
+    near = {each.id: each for each in (*view.upstream[:most], *view.downstream[:most])}
+    if near and view.target.column is None:
+        options = menus.asset_options(list(near.values()))
+        ways.append(b.menu("static_select", Action.SHOW_ASSET, "Follow the lineage", options=options))
+    if view.tasks:
+        options = [b.option(f"#{t.id} {gist(t, view.org, 60)}", t.id) for t in view.tasks[:most]]
+        ways.append(b.menu("static_select", Action.SHOW_TASK, "Open a task", options=options))
+    return ways
+
+
+def _buttons(view: AssetView, postable: bool) -> Block:
+    asset, column = view.target.asset, view.target.column
+    value = target_token(asset.id, column)
+    return b.actions(
+        b.button("Suggest a change", Action.SUGGEST, value, "primary"),
+        b.button("Ask the owner", Action.ASK, value),
+        *([] if column is None else [b.button("Show the asset", Action.SHOW_ASSET, asset.id)]),
+        *([b.button("Post here", Action.POST, value)] if postable else []),
+    )
+
+
+def _one_line(text: str, limit: int) -> str:
+    return b.cut(" ".join(text[: 2 * limit].split()), limit)

@@ -1,0 +1,219 @@
+"""The inbox: on Home, in a modal, and as a short list in a message."""
+
+from collections.abc import Iterator, Sequence
+from enum import StrEnum
+
+from metamend_bot.slack import blocks as b
+from metamend_bot.slack.actions import CARD_BUTTONS, Action
+from metamend_bot.slack.blocks import Block, Element, Form, Message
+from metamend_bot.slack.views import answers, menus
+from metamend_bot.slack.views.card import card, gist, names
+from metamend_bot.slack.views.preferences import in_words
+from metamend_core.ports.inbox import Browse, Scope
+from metamend_core.refusals import listed
+from metamend_core.tasks import ChangeRequest, OpenTask, Status
+from metamend_core.usecases.inbox import PAGE, InboxView, Result, Row
+
+ROW = "row:"
+"""Starts the id of the block that holds a task's tick."""
+_ROW_BUDGET = 5_000
+_CAMPAIGN_TASKS = "bulk_open"
+
+
+class Control(StrEnum):
+    SCOPE = "inbox_scope"
+    ONLY = "inbox_only"
+    CLEAR = "inbox_clear"
+    PAGE = "inbox_page"
+    TICK = "inbox_tick"
+    APPROVE_TICKED = "approve_ticked"
+    APPROVE_SHOWN = "approve_shown"
+    FIND = "find_asset"
+
+
+class Only(StrEnum):
+    ALL = "all"
+    CHANGES = ChangeRequest.kind
+    QUESTIONS = OpenTask.kind
+    LIVE = "live"
+
+
+def home(view: InboxView) -> list[Block]:
+    start = b.actions(
+        b.button("Suggest a change", Action.SUGGEST),
+        menus.typeahead(Control.FIND, "Look up an asset"),
+        b.button("Preferences", Action.PREFERENCES),
+    )
+    unusual = view.away or view.person.preferences.digest_only
+    note = [b.context(in_words(view.person.preferences, view.org, away=view.away))] if unusual else []
+    return [start, *note, b.header("Inbox"), *_inbox(view)]
+
+
+def closed_home() -> list[Block]:
+    return [b.line("Metamend is for full members of this workspace. Ask one of them about the data catalog.")]
+
+
+def window(view: InboxView) -> Form:
+    return Form("Inbox", _inbox(view), Action.INBOX)
+
+
+def digest_of(waiting: InboxView, proposed: InboxView) -> Message:
+    """The answer to `tasks`."""
+    words = f"{b.counted(waiting.total, 'task waits', 'tasks wait')} for you."
+    words = words if waiting.total else "Nothing waits for you."
+    blocks = [b.line(b.bold(words)), *_brief(waiting, 8)]
+    if proposed.total:
+        still = b.counted(proposed.total, "of your own is", "of your own are")
+        blocks += (b.line(b.bold(f"{still} still open.")), *_brief(proposed, 4))
+    return Message(words, [*blocks, b.actions(b.button("Open my inbox", Action.INBOX))])
+
+
+def results(outcomes: Sequence[Result]) -> Form:
+    blocks: list[Block] = []
+    approved = 0
+    for result in outcomes:
+        task = result.view.task
+        went_through = not result.refusal and task.status not in (Status.CONFLICTED, Status.FAILED)
+        approved += went_through
+        sign = "white_check_mark" if task.status is Status.APPLIED else "hourglass_flowing_sand"
+        words = b.cut(result.refusal or answers.standing(result.view), 600)
+        blocks += (
+            b.line(b.emoji(sign if went_through else "warning"), " ", words),
+            b.context(task.asset, gist(task, result.view.org)),
+        )
+    return Form(f"{approved} of {len(outcomes)} approved", blocks)
+
+
+def _brief(view: InboxView, most: int) -> list[Block]:
+    rows = []
+    for row in view.rows[:most]:
+        task = row.view.task
+        whose = view.browse.scope is Scope.PROPOSED
+        who = names(view.org, task.route.assignees if whose else task.proposers, "or" if whose else "and", 2)
+        about = gist(task, view.org, 120) + (who and f"  ·  {'waits for' if whose else 'from'} {who}")
+        words = f"#{task.id}  {b.cut(task.asset, 200)}\n{about}"
+        rows.append([b.section(words, b.button("Open", Action.SHOW_TASK, task.id))])
+    blocks, count = b.within(most * 700, rows, most)
+    return blocks + ([b.context(f"and {view.total - count:,} more")] if view.total > count else [])
+
+
+def _inbox(view: InboxView) -> list[Block]:
+    blocks = [_tabs(view), *_filters(view)]
+    if view.in_campaign and view.browse.scope is Scope.WAITING:
+        fill = b.button("Fill in many at once", _CAMPAIGN_TASKS)
+        blocks.append(b.section("A campaign asks you to fill in missing values.", fill))
+    for row in view.rows:
+        blocks += (b.divider(), *_row(row, view.person.handle))
+    blocks.append(b.divider())
+    if not view.rows:
+        blocks.append(b.line(*_emptiness(view)))
+    if several := _approve_buttons(view):
+        blocks.append(b.actions(*several))
+    if view.total > PAGE:
+        blocks.append(b.actions(*_pager(view.browse.page, (view.total - 1) // PAGE)))
+    return blocks
+
+
+def _tabs(view: InboxView) -> Block:
+    labels = {
+        Scope.WAITING: "Waiting for me" + (f" ({view.waiting:,})" if view.waiting else ""),
+        Scope.PROPOSED: "Proposed by me",
+    } | ({Scope.TEAM: "My team’s"} if view.teams else {})
+    return b.actions(
+        *(
+            b.button(label, Control.SCOPE, scope, "primary" if scope is view.browse.scope else None)
+            for scope, label in labels.items()
+        )
+    )
+
+
+def _is_filtered(browse: Browse) -> bool:
+    return browse != Browse(browse.scope, page=browse.page)
+
+
+def _filters(view: InboxView) -> Iterator[Block]:
+    browse = view.browse
+    if not view.total and not _is_filtered(browse):
+        return
+    labels = {Only.ALL: "All tasks"}
+    if browse.scope is Scope.PROPOSED:
+        labels[Only.LIVE] = "Still open"
+    else:
+        labels |= {Only.CHANGES: "Changes to review", Only.QUESTIONS: "Values to fill in"}
+    options = {only.value: b.option(label, only) for only, label in labels.items()}
+    now = Only.LIVE.value if browse.live else browse.kind or Only.ALL.value
+    filters = b.actions(
+        b.menu(
+            "static_select", Control.ONLY, "Show", options=[*options.values()], initial_option=options[now]
+        ),
+        menus.asset_menu(menus.Menu.FILTER, "Any asset", view.asset),
+        *([b.button("Clear filters", Control.CLEAR)] if _is_filtered(browse) else []),
+    )
+    # A menu keeps what was picked in it for as long as its block keeps its id.
+    yield filters | {"block_id": f"filters:{browse.scope}:{now}:{browse.asset_id}"}
+    first = browse.page * PAGE
+    span = f"{first + 1:,} to {first + len(view.rows):,} of " if view.total > PAGE else ""
+    whose = f"Waiting for someone in {listed(view.teams[:5])}" if browse.scope is Scope.TEAM else ""
+    if view.total:
+        yield b.context(span + b.counted(view.total, "task"), whose)
+
+
+def _emptiness(view: InboxView) -> tuple[b.Piece, ...]:
+    if _is_filtered(view.browse):
+        return ("No task matches these filters.",)
+    if view.browse.scope is Scope.PROPOSED:
+        return ("You have not proposed anything yet. Type ", b.code("/meta"), " anywhere to start.")
+    whom = "you" if view.browse.scope is Scope.WAITING else "your team"
+    return (b.emoji("white_check_mark"), f" Nothing waits for {whom}.")
+
+
+def _tick_value(row: Row) -> str | None:
+    task = row.view.task
+    if row.decidable and isinstance(task, ChangeRequest) and task.status is Status.OPEN:
+        return f"{task.id}:{task.revision}"
+    return None
+
+
+def _row(row: Row, viewer: str) -> list[Block]:
+    task = row.view.task
+    blocks = card(row.view, viewer, budget=_ROW_BUDGET).blocks
+    buttons = blocks.pop()["elements"] if blocks[-1].get("block_id") == CARD_BUTTONS else []
+    if not row.decidable and viewer not in task.proposers:
+        buttons = [button for button in buttons if button["action_id"] == Action.WHOLE]
+    buttons.append(b.button("Show asset", Action.SHOW_ASSET, task.asset_id))
+    if (value := _tick_value(row)) is None:
+        return [*blocks, b.actions(*buttons)]
+    tick = {"type": "checkboxes", "action_id": Control.TICK.value, "options": [b.option("Select", value)]}
+    # A tick outlives a redraw, but not a revision.
+    return [*blocks, b.actions(*buttons, tick) | {"block_id": ROW + value}]
+
+
+def _approve_buttons(view: InboxView) -> list[Element]:
+    values = [value for row in view.rows if (value := _tick_value(row))]
+    if not values:
+        return []
+    ticked = b.button("Approve selected", Control.APPROVE_TICKED, style="primary")
+    every = b.button(f"Approve all {len(values)} on this page", Control.APPROVE_SHOWN, ",".join(values))
+    confirm = {
+        "title": b.plain(f"Approve {len(values)} changes?", 100),
+        "text": b.plain("Each is checked, applied and recorded in your name on its own.", 300),
+        "confirm": b.plain("Approve", 30),
+        "deny": b.plain("Cancel", 30),
+    }
+    return [ticked, every | {"confirm": confirm}] if len(values) > 1 else [ticked]
+
+
+def _pager(page: int, last: int) -> Iterator[Element]:
+    if page:
+        yield b.button("Previous", Control.PAGE, page - 1)
+    if page < last:
+        yield b.button("Next", Control.PAGE, page + 1)
+    # Each digit of the page's number can be set, so that any page is a few picks away.
+    pages = {last}
+    for power in range(len(str(last))):
+        step = 10**power
+        start = page - page % (10 * step)
+        pages.update(range(start, min(start + 10 * step, last + 1), step))
+    options = [b.option(f"Page {number + 1:,}", number) for number in sorted(pages)]
+    placeholder = f"Page {page + 1:,} of {last + 1:,}"
+    yield b.menu("static_select", Control.PAGE, placeholder, options=options)

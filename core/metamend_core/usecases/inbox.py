@@ -1,0 +1,100 @@
+"""A person's inbox: looking through it, and approving several of its tasks at once."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from metamend_core import rights
+from metamend_core.assets import AssetName
+from metamend_core.context import Context
+from metamend_core.org import Org
+from metamend_core.people import Person
+from metamend_core.ports.inbox import Browse, Scope
+from metamend_core.refusals import Refusal
+from metamend_core.tasks import Status, Task
+from metamend_core.usecases import review
+from metamend_core.usecases.find import find_task
+from metamend_core.usecases.look import TaskView, look_at_task
+
+PAGE = 10
+
+
+class Row(Struct, frozen=True):
+    view: TaskView
+    decidable: bool
+    """By the person whose inbox it is."""
+
+
+class InboxView(Struct, frozen=True, kw_only=True):
+    org: Org
+    person: Person
+    browse: Browse
+    """With a page that exists."""
+    rows: tuple[Row, ...]
+    total: int
+    """Of all the pages."""
+    waiting: int
+    """For this person, whatever is being browsed."""
+    asset: AssetName | None = None
+    teams: tuple[str, ...] = ()
+    in_campaign: bool = False
+    away: bool = False
+
+
+class Result(Struct, frozen=True):
+    """What became of one task of a selection."""
+
+    view: TaskView
+    refusal: str = ""
+
+
+def look_at_inbox(cx: Context, actor: Person, browse: Browse) -> InboxView:
+    rights.admit(actor)
+    inbox, me = cx.db.inbox, [actor.handle]
+    teams = [team for team in cx.org.teams.values() if actor.handle in team.owners + team.members]
+    if browse.scope is Scope.TEAM and not teams:
+        browse = Browse()
+    mates = {handle for team in teams for handle in team.owners + team.members}
+    handles = mates if browse.scope is Scope.TEAM else me
+    total = inbox.count(handles, browse)
+    browse = replace(browse, page=max(0, min(browse.page, (total - 1) // PAGE)))
+    asset = None if browse.asset_id is None else cx.db.assets.get(browse.asset_id)
+    return InboxView(
+        org=cx.org,
+        person=actor,
+        browse=browse,
+        rows=tuple(_row(cx, actor, task) for task in inbox.page(handles, browse, PAGE)),
+        total=total,
+        waiting=total if replace(browse, page=0) == Browse() else inbox.count(me, Browse()),
+        asset=AssetName(asset.id, asset.name, asset.kind) if asset else None,
+        teams=tuple(team.name for team in teams),
+        in_campaign=inbox.any_in_campaign(actor.handle),
+        away=cx.org.away(actor.handle, cx.now),
+    )
+
+
+def approve_each(cx: Context, actor: Person, shown: Sequence[tuple[int, int]]) -> list[Result]:
+    """Takes tasks with the revisions that the person saw. One that is refused leaves the others alone."""
+    rights.admit(actor)
+    tasks = cx.db.tasks.several({task_id for task_id, _ in shown})
+    cx.db.assets.several({task.asset_id for task in tasks}, lock=True)
+    refusals = {}
+    for task_id, revision in shown:
+        try:
+            with cx.db.attempt():
+                if find_task(cx, task_id).status is Status.CONFLICTED:
+                    raise Refusal(f"#{task_id} would overwrite a newer value, so decide it on its own.")
+                review.approve(cx, actor, task_id, revision)
+        except Refusal as refusal:
+            refusals[task_id] = str(refusal)
+    return [Result(look_at_task(cx, task_id), refusals.get(task_id, "")) for task_id, _ in shown]
+
+
+def _row(cx: Context, actor: Person, task: Task) -> Row:
+    decidable = actor.handle in task.route.assignees or (
+        task.waiting
+        and actor.handle not in task.askers
+        and rights.say_in(actor.handle, task, cx.facts(cx.db.assets.get(task.asset_id))) is not None
+    )
+    return Row(look_at_task(cx, task.id), decidable)

@@ -1,0 +1,48 @@
+"""The values that a menu offers while someone types."""
+
+import heapq
+from collections.abc import Mapping
+
+from rapidfuzz import fuzz, process
+
+from metamend_core.assets import NAME_LIMIT, Asset
+from metamend_core.context import Context
+from metamend_core.fields import Field, Holds
+from metamend_core.people import TEAM
+
+MOST_OFFERED = 50
+
+
+def matching(typed: str, names: Mapping[str, str]) -> list[str]:
+    """The keys whose words hold every fragment, leading matches before the others; else those near a typo."""
+    text = typed[:NAME_LIMIT].strip().casefold()
+    fragments = text.split()
+    folded = {key: words.casefold() for key, words in names.items()}
+    found = (key for key, words in folded.items() if all(part in words for part in fragments))
+    best = heapq.nsmallest(
+        MOST_OFFERED, found, key=lambda key: (folded[key] != text, not folded[key].startswith(text))
+    )
+    return best or [key for _, _, key in process.extract(text, folded, scorer=fuzz.WRatio, score_cutoff=75)]
+
+
+def is_closed(cx: Context, asset: Asset, field: Field) -> bool:
+    """Whether the field takes only known values."""
+    if field.holds in (Holds.CHOICE, Holds.PRINCIPAL):
+        return True
+    return asset.source in cx.sources and field.name in cx.sources[asset.source].closed_fields
+
+
+def known_values(cx: Context, asset: Asset, field: Field) -> dict[str, str]:
+    """Each value that the field can take on this asset, with the words that it is found by."""
+    if field.holds is Holds.CHOICE:
+        return {choice: choice for choice in field.choices}
+    names = [label.name for label in cx.db.labels.of(asset.source, field.name) if not label.barred]
+    if field.holds is not Holds.PRINCIPAL:
+        protected = (
+            cx.policy.protected_tags if field.name == "tags" and not is_closed(cx, asset, field) else ()
+        )
+        return {name: name for name in (*protected, *names)}
+    teams = [TEAM + team.name for team in cx.org.teams.values()]
+    people = sorted((p for p in cx.org.roster.people.values() if p.active), key=lambda person: person.name)
+    teams += (name for name in names if name.startswith(TEAM))
+    return {p.handle: f"{p.name} {p.handle}" for p in people if "@" in p.handle} | {t: t for t in teams}
