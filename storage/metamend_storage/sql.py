@@ -5,8 +5,10 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
 import msgspec
-from sqlalchemy import BigInteger, CursorResult, Executable, Integer, MetaData, Text
+from sqlalchemy import BigInteger, Executable, Integer, MetaData, Text
 from sqlalchemy.dialects import postgresql, sqlite
+
+from metamend_storage.prepared import Rows, execute
 
 if TYPE_CHECKING:
     from metamend_storage.transaction import SqlTransaction
@@ -25,9 +27,9 @@ Id = BigInteger().with_variant(Integer(), "sqlite")
 Key = Text().with_variant(Text(collation="C"), "postgresql")
 """Text that sorts by its bytes on both databases, so that a range finds a prefix."""
 
-PerDialect = Mapping[str, Executable]
+PerDialect = dict[str, Executable]
 Parameters = Mapping[str, Any] | Sequence[Mapping[str, Any]]
-_MOST_PARAMETERS = 5_000
+_MOST_PARAMETERS = 4_096
 
 
 class LostRace(Exception):
@@ -59,11 +61,10 @@ class Store:
         self.connection = transaction.connection
         self.dialect: str = transaction.connection.dialect.name
 
-    def run(
-        self, statement: Executable | PerDialect, parameters: Parameters | None = None
-    ) -> CursorResult[*tuple[Any, ...]]:
+    def run(self, statement: Executable | PerDialect, parameters: Parameters | None = None) -> Rows:
+        """A statement is compiled once for as long as it lives, so keep frequent ones in a module."""
         chosen = statement[self.dialect] if isinstance(statement, dict) else statement
-        return self.connection.execute(chosen, parameters)  # type: ignore[arg-type]
+        return execute(self.connection, chosen, {} if parameters is None else parameters)
 
     def run_each(self, statement: Executable | PerDialect, rows: Sequence[Mapping[str, Any]]) -> None:
         if rows:
@@ -73,5 +74,7 @@ class Store:
         """Run a statement whose expanding parameter is called `values`, on any number of them."""
         rows: list[Any] = []
         for start in range(0, len(values), _MOST_PARAMETERS):
-            rows += self.run(statement, {"values": values[start : start + _MOST_PARAMETERS], **parameters})
+            rows += self.run(
+                statement, {"values": list(values[start : start + _MOST_PARAMETERS]), **parameters}
+            )
         return rows

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, text
 from sqlalchemy.exc import DBAPIError, InvalidRequestError
 
+from metamend_storage.prepared import execute
 from metamend_storage.stores.assets import SqlAssets
 from metamend_storage.stores.campaigns import SqlCampaigns
 from metamend_storage.stores.events import SqlEvents
@@ -20,6 +21,9 @@ from metamend_storage.stores.people import RosterCache, SqlPeople
 from metamend_storage.stores.reports import SqlReports
 from metamend_storage.stores.search import SqlSearch
 from metamend_storage.stores.tasks import SqlTasks
+
+# One name for all savepoints: they nest, and the driver can keep the statements prepared.
+_SAVE, _UNDO, _RELEASE = (text(f"{verb} attempt") for verb in ("SAVEPOINT", "ROLLBACK TO", "RELEASE"))
 
 
 class SqlTransaction:
@@ -45,14 +49,13 @@ class SqlTransaction:
 
     @contextmanager
     def attempt(self) -> Iterator[None]:
-        # One name for all savepoints: they nest, and the driver can keep the statements prepared.
-        self.connection.exec_driver_sql("SAVEPOINT attempt")
+        execute(self.connection, _SAVE, {})
         try:
             yield
         except Exception:
             # This fails where the database has ended the whole transaction, and the cause matters more.
             with suppress(DBAPIError, InvalidRequestError):
-                self.connection.exec_driver_sql("ROLLBACK TO attempt")
-                self.connection.exec_driver_sql("RELEASE attempt")
+                execute(self.connection, _UNDO, {})
+                execute(self.connection, _RELEASE, {})
             raise
-        self.connection.exec_driver_sql("RELEASE attempt")
+        execute(self.connection, _RELEASE, {})

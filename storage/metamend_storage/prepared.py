@@ -1,0 +1,117 @@
+"""Running a statement that SQLAlchemy compiled once, straight on the driver.
+
+A click takes some fifteen small statements, and SQLAlchemy's own work for each call was most of its
+time. Our columns hold text, numbers and bytes alone, so no value needs converting on the way.
+"""
+
+from collections import namedtuple
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, cast
+from weakref import WeakKeyDictionary
+
+from sqlalchemy import ClauseElement, Connection, Executable
+from sqlalchemy.exc import DBAPIError
+from sqlalchemy.sql.compiler import SQLCompiler
+
+Values = Mapping[str, Any]
+_SEVERAL = frozenset({list, tuple, set, frozenset})
+
+
+class Rows(list[Any]):
+    """Named tuples, and how many rows were changed."""
+
+    rowcount = 0
+
+    def all(self) -> list[Any]:
+        return self
+
+    def first(self) -> Any:
+        return self[0] if self else None
+
+    def one(self) -> Any:
+        [row] = self
+        return row
+
+    def scalar(self) -> Any:
+        return self[0][0] if self else None
+
+    def scalar_one(self) -> Any:
+        return self.one()[0]
+
+    def scalars(self) -> "Rows":
+        return Rows(row[0] for row in self)
+
+
+class _Prepared:
+    def __init__(self, statement: Executable, connection: Connection, values: Values) -> None:
+        compiled = cast(ClauseElement, statement).compile(
+            dialect=connection.dialect, column_keys=list(values)
+        )
+        assert isinstance(compiled, SQLCompiler)
+        expanded = compiled.construct_expanded_state(dict(values))
+        self.sql = expanded.statement
+        self._lists = {name: items for name, items in expanded.parameter_expansion.items() if name in values}
+        given = {*values, *(item for items in self._lists.values() for item in items)}
+        self._constants = {name: value for name, value in expanded.parameters.items() if name not in given}
+        self._order = expanded.positiontup
+        self._row: Callable[[Any], Any] | None = None
+
+    def bind(self, values: Values) -> Any:
+        if self._constants or self._lists:
+            values = {**self._constants, **values}
+            for name, items in self._lists.items():
+                values.update(zip(items, values[name], strict=True))
+        return values if self._order is None else [values[name] for name in self._order]
+
+    def rows(self, cursor: Any) -> Iterator[Any]:
+        if self._row is None:
+            names = [column[0] for column in cursor.description]
+            self._row = cast(Any, namedtuple("Row", names, rename=True))._make
+        return map(self._row, cursor.fetchall())
+
+
+_prepared: WeakKeyDictionary[Executable, dict[tuple[Any, ...], _Prepared]] = WeakKeyDictionary()
+
+
+def execute(connection: Connection, statement: Executable, parameters: Values | Sequence[Values]) -> Rows:
+    """With several sets of parameters, the rows of all come back in their order."""
+    many = not isinstance(parameters, dict)
+    sets = cast(Sequence[Values], parameters) if many else [_padded(cast(Values, parameters))]
+    shape = (connection.dialect.name, *((k, len(v)) if type(v) is list else k for k, v in sets[0].items()))
+    try:
+        prepared = _prepared[statement][shape]
+    except KeyError:
+        prepared = _prepared.setdefault(statement, {})[shape] = _Prepared(statement, connection, sets[0])
+    rows = Rows()
+    try:
+        cursor: Any = connection.connection.cursor()
+        if len(sets) > 1 and " RETURNING " not in prepared.sql:
+            cursor.executemany(prepared.sql, map(prepared.bind, sets))
+            rows.rowcount = cursor.rowcount
+        elif len(sets) > 1 and connection.dialect.name == "postgresql":
+            cursor.executemany(prepared.sql, map(prepared.bind, sets), returning=True)
+            for _ in cursor.results():
+                rows += prepared.rows(cursor)
+        else:
+            for values in sets:
+                cursor.execute(prepared.sql, prepared.bind(values))
+                if cursor.description:
+                    rows += prepared.rows(cursor)
+                rows.rowcount += cursor.rowcount
+    except connection.dialect.loaded_dbapi.Error as error:
+        if connection.dialect.is_disconnect(error, connection.connection, None):
+            # SQLAlchemy renews its pool when it meets the broken connection itself.
+            connection.exec_driver_sql("SELECT 1")
+        base = connection.dialect.loaded_dbapi.Error
+        raise DBAPIError.instance(prepared.sql, None, error, base, dialect=connection.dialect) from error
+    return rows
+
+
+def _padded(values: Values) -> Values:
+    """Each length of an IN list is another statement, so lists grow to a power of two by repeating."""
+    for name, value in values.items():
+        if type(value) in _SEVERAL:
+            items = list(value)
+            missing = (1 << (len(items) - 1).bit_length()) - len(items)
+            values = {**values, name: items + items[-1:] * missing}
+    return values
