@@ -16,9 +16,9 @@ from metamend_core.org import Org
 from metamend_core.people import TEAM
 from metamend_core.refusals import Refusal, listed
 
-UNOWNED = ""
+UNOWNED = "(unowned)"
 NO_TEAM = "(no team)"
-"""In place of a team's name, for an asset whose owners are in none."""
+"""These two stand in place of a team's name."""
 NEW_OWNER = Need("owners")
 
 

@@ -59,7 +59,7 @@ def _cron(text: str) -> str:
 
 
 Weekdays = Annotated[tuple[Annotated[str, AfterValidator(_weekday)], ...], BeforeValidator(_several)]
-Days = Annotated[int, Field(ge=1, le=3650, strict=True)] | None
+Days = Annotated[int, Field(ge=1, le=3650)] | None
 Handles = Annotated[tuple[Annotated[str, AfterValidator(_handle)], ...], BeforeValidator(_several)]
 Principals = Annotated[tuple[Annotated[str, AfterValidator(_principal)], ...], BeforeValidator(_several)]
 Patterns = Annotated[tuple[str, ...], BeforeValidator(_several)]

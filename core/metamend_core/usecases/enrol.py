@@ -159,4 +159,8 @@ def _release(
         return None
     if task.proposers:
         return Step(replace(task, campaign_id=None))
+    # An owner who had left may be back.
+    plain = replace(task, need=replace(task.need, inadequate=None))
+    if plain.need.is_met_by(asset.document):
+        return outcomes.reconsider(plain, cx.facts(asset))
     return outcomes.lapsed(task, _UNWANTED, cx.facts(asset))

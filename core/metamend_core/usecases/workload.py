@@ -80,12 +80,14 @@ def digest_for(cx: Context, handle: str) -> Digest:
             cx.db.tasks.count_assigned(handle).get(ChangeRequest.kind, 0),
             ranked(cx, {task.id: task.asset_id for task in reviews}, SHOWN),
         ),
-        *(
-            Pile(len(pile), ranked(cx, {a.task_id: a.asset_id for a in pile}, SHOWN))
-            for pile in (requests, gaps)
-        ),
-        shares=sorted(shares, key=lambda share: share[0].due or date.max),
+        _pile(cx, requests),
+        _pile(cx, gaps),
+        sorted(shares, key=lambda share: share[0].due or date.max),
     )
+
+
+def _pile(cx: Context, asks: Sequence[Ask]) -> Pile:
+    return Pile(len(asks), ranked(cx, {ask.task_id: ask.asset_id for ask in asks}, SHOWN))
 
 
 def ranked(cx: Context, asset_ids: dict[int, int], limit: int) -> list[Entry]:

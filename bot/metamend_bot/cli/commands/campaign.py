@@ -38,6 +38,7 @@ def command() -> None:
 @installed
 async def start(
     here: Installation,
+    /,
     missing: str,
     due: datetime | None,
     name: str,
@@ -47,7 +48,13 @@ async def start(
 ) -> None:
     """Open a task for each asset that lacks a field. Nobody gets a message before their next digest."""
     runner = here.runner
-    scope = Scope(**parts | {key: _split(parts[key]) for key in ("patterns", "kinds", "teams")})
+    scope = Scope(
+        _split(parts["patterns"]),
+        parts["domain"],
+        parts["source"],
+        _split(parts["kinds"]),
+        _split(parts["teams"]),
+    )
     plan = await runner.read(campaigning.make_plan, missing, scope, due.date() if due else None, name)
     total = await runner.read(lambda cx: cx.db.assets.count())
     if dry_run:
@@ -141,15 +148,10 @@ def _progress(total: int) -> Iterator[Callable[[int], None]]:
         yield lambda count: show_stage("Looking at assets", count, total)
 
 
-def _team(name: str) -> str:
-    return "(unowned)" if name == UNOWNED else name
-
-
 def _as_json(found: Standing) -> dict[str, Any]:
     campaign = found.campaign
     shown = ("id", "name", "state", "need", "scope", "due", "started_by", "started_at", "closed_at")
-    teams = {_team(name): progress for name, progress in found.teams.items()}
-    return {key: getattr(campaign, key) for key in shown} | asdict(found.progress) | {"teams": teams}
+    return {key: getattr(campaign, key) for key in shown} | asdict(found.progress) | {"teams": found.teams}
 
 
 def _print_standing(found: Standing) -> None:
@@ -158,7 +160,7 @@ def _print_standing(found: Standing) -> None:
     say(f"{campaign.name} ({campaign.state}{due}): {progress.open:,} open, {progress.done:,} done.")
     if found.teams:
         say()
-        rows = ((_team(name), *asdict(each).values()) for name, each in found.teams.items())
+        rows = ((name, *asdict(each).values()) for name, each in found.teams.items())
         print_table(["Team", "Open", "Done", "Dismissed"], rows)
 
 
@@ -166,7 +168,7 @@ def _print_preview(found: Preview, as_json: bool) -> None:
     from metamend_bot.slack.views.campaign import preview_sentences
     from metamend_bot.slack.views.digest import digest_lines
 
-    teams = {_team(name): count for name, count in found.teams.most_common()}
+    teams = dict(found.teams.most_common())
     message = digest_lines(found.sample) if found.sample else []
     if as_json:
         counts = ("covered", "missing", "unowned", "asked_already", "unreachable", "lead")

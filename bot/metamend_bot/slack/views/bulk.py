@@ -1,0 +1,248 @@
+"""The form that answers for a whole schema, its second steps, and the receipt of a sitting."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from datetime import date, timedelta
+from enum import StrEnum
+
+from msgspec import Struct
+
+from metamend_bot.slack import blocks as b
+from metamend_bot.slack.actions import Action
+from metamend_bot.slack.blocks import Block, Element, Form, Message
+from metamend_bot.slack.views.digest import choice_options
+from metamend_core.fields import Field, Holds
+from metamend_core.needs import Need
+from metamend_core.org import Org
+from metamend_core.people import TEAM
+from metamend_core.refusals import listed
+from metamend_core.tasks import Status
+from metamend_core.usecases.bulk import MOST_TASKS, Reply, Slot, Tally
+from metamend_core.usecases.groups import Group, Page
+from metamend_core.usecases.workload import Entry
+
+TITLE = "Answer in bulk"
+SUGGESTED = "suggested"
+CHOICE = "choice:"
+TICKS = "ticks"
+REST = "rest"
+_TICKS_A_FIELD = 10
+_GROUPS_OFFERED = 100
+_ENDS = {
+    Status.APPLIED: "applied",
+    Status.APPLYING: "being written to the catalog",
+    Status.OPEN: "waiting for approval",
+    Status.CONFLICTED: "not written, as the catalog has another value",
+    Status.FAILED: "failed",
+    Status.RESOLVED: "in the catalog already",
+}
+
+
+class BulkAction(StrEnum):
+    GROUP = "bulk_group"
+    """The value is a task of the group."""
+    ANSWER = "bulk_answer"
+    DETAIL = "bulk_detail"
+    UNDO = "bulk_undo"
+    """The value is `sitting:number`."""
+
+
+class Sheet(Struct, frozen=True, omit_defaults=True):
+    """The state of the form."""
+
+    slot: Slot
+    group: Group
+    field: str
+    newest: int
+    """The last of the group's tasks when it was drawn."""
+    # For a second step:
+    reply: Reply = Reply.SET
+    ticked: tuple[int, ...] = ()
+    unticked: tuple[int, ...] = ()
+    rest: bool = False
+
+
+def group_form(page: Page | None, slot: Slot, said: str = "") -> Form:
+    """`said` is the batch before this one, which is not applied yet."""
+    sent = [b.context(f"Submitted: {said}. Your messages will show how it went, with Undo.")] if said else []
+    if page is None:
+        words = "That is all. No campaign waits for an answer from you."
+        return Form(TITLE, [b.line(b.emoji("white_check_mark"), " ", b.bold(words)), *sent])
+    field = page.org.policy.fields[page.need.field]
+    ids = page.groups[page.group]
+    # Slack keeps what a field holds for as long as its id stays, so each drawing has ids of its own.
+    drawn = f"#{slot.sitting[:6]}{slot.number}-{ids[0]}"
+    replies = b.menu("static_select", "value", "Pick an answer", options=_replies(page, field))
+    head = [*sent, *_heading(page, field), b.field(f"answer{drawn}", "Answer", replies)]
+    room = b.VIEW_BUDGET - b.size(head) - 1_000
+    chunks = [page.entries[at : at + _TICKS_A_FIELD] for at in range(0, len(page.entries), _TICKS_A_FIELD)]
+    fields = ([_ticks(page, chunk, index, drawn)] for index, chunk in enumerate(chunks))
+    ticks, count = b.within(room, fields, 50)
+    shown = sum(map(len, chunks[:count]))
+    if more := page.size - shown:
+        label = (
+            f"Also {'the other' if page.size <= MOST_TASKS else 'the next'} {min(more, MOST_TASKS - shown):,}"
+        )
+        box = _checkboxes([b.option(label, REST, "Fewer assets depend on them than on those above.")], [])
+        ticks.append(b.field(REST + drawn, "Not listed", box, optional=True))
+    sheet = Sheet(slot, page.group, field.name, max(ids))
+    return Form(TITLE, [*head, *ticks], BulkAction.ANSWER, "Confirm", "Close", sheet)
+
+
+def detail_form(sheet: Sheet, count: int, org: Org, today: date) -> Form:
+    """Asks for the day, the person or the value that an answer still needs."""
+    field = org.policy.fields[sheet.field]
+    if sheet.reply is Reply.SNOOZE:
+        picker = b.menu("datepicker", "value", "Pick a day", initial_date=str(today + timedelta(days=14)))
+        asked = [b.field("until", "Snooze until", picker, hint="Digests leave them out until that day.")]
+    elif sheet.reply is Reply.HAND:
+        hint = "They can answer for these, and find them in their inbox and their next digest."
+        asked = [b.field("person", "Hand to", b.menu("users_select", "value", "Pick a person"), hint=hint)]
+    elif field.holds is Holds.PRINCIPAL:
+        teams = [b.option(t.name, TEAM + t.name) for t in org.teams.values() if len(t.name) < 70][:100]
+        asked = [
+            b.field("person", "Person", b.menu("users_select", "value", "Pick one"), optional=bool(teams))
+        ]
+        if teams:
+            menu = b.menu("static_select", "value", "Pick one", options=teams)
+            asked.append(b.field("team", "Team", menu, optional=True))
+    else:
+        asked = [
+            b.field("labels", f"{field.noun.capitalize()}s", b.text_box(), hint="Separate them by commas.")
+        ]
+    about = b.line(f"For {b.counted(count, 'asset')} in ", b.code(schema_words(sheet.group)))
+    return Form(TITLE, [about, *asked], BulkAction.DETAIL, "Confirm", "Close", sheet)
+
+
+def text_form(sheet: Sheet, blanks: Sequence[tuple[int, str, str | None]], field: Field) -> Form:
+    """A box for each place. Its action id names the column, as the form's state has no room for that."""
+    about = b.line(f"Write the {field.noun}s that you know. What you leave empty will be asked again.")
+    boxes = [
+        b.field(
+            f"text{index}#{task_id}",
+            b.cut(asset, 300) + ("" if column is None else f" › {column}"),
+            b.text_box("asset" if column is None else f"column:{column}"),
+            optional=True,
+        )
+        for index, (task_id, asset, column) in enumerate(blanks)
+        if b.units(column or "") < 240
+    ]
+    return Form(TITLE, [about, *boxes], BulkAction.DETAIL, "Confirm", "Close", sheet)
+
+
+def receipt(tallies: Sequence[Tally], org: Org) -> Message:
+    blocks = [b.line(b.bold("Your answers in bulk"))]
+    for tally in tallies:
+        words = f"{b.cut(tally.batch.words, 200)}\n{_outcome(tally, org)}"
+        if tally.undo:
+            words = f"{b.cut(tally.batch.words, 200)}\nUndo: {_outcome(tally.undo, org)}"
+        undo = b.button("Undo", BulkAction.UNDO, f"{tally.slot.sitting}:{tally.slot.number}")
+        blocks.append(b.section(words, undo if tally.undoable else None, limit=700))
+    latest = [tally.undo or tally for tally in tallies]
+    if any(tally.statuses[Status.FAILED] or tally.statuses[Status.CONFLICTED] for tally in latest):
+        blocks.append(b.context("What was not written waits in your inbox, with the reason."))
+        blocks.append(b.actions(b.button("Open my inbox", Action.INBOX)))
+    return Message("Your answers in bulk", blocks)
+
+
+def schema_words(group: Group) -> str:
+    return (
+        group.schema
+        if 0 < len(group.schema) <= 60
+        else "…" + group.schema[-59:]
+        if group.schema
+        else "no schema"
+    )
+
+
+def _outcome(tally: Tally, org: Org) -> str:
+    results = tally.batch.results
+    if not tally.batch.finished:
+        return "Under way."
+    parts = [f"{count:,} {_ENDS.get(status, status)}" for status, count in tally.statuses.items()]
+    taken = Counter(result.to for result in results if not result.refused and not result.change_id)
+    if done := taken.pop("", 0):
+        parts.append(f"{done:,} {'taken back' if tally.slot.undo else 'done'}")
+    if len(taken) > 6:
+        parts.append(f"{taken.total():,} to {len(taken)} people")
+    else:
+        parts += (f"{count:,} to {b.cut(org.name(who), 30)}" for who, count in taken.items())
+    if overtaken := sum(result.overtaken for result in results):
+        parts.append(f"{overtaken:,} left alone, as they changed meanwhile")
+    if refused := [result.refused for result in results if result.refused and not result.overtaken]:
+        return f"{', '.join([*parts, f'{len(refused):,} refused'])}: {refused[0]}"
+    return f"{', '.join(parts)}."
+
+
+def _heading(page: Page, field: Field) -> list[Block]:
+    fields = page.org.policy.fields
+    left = sum(map(len, page.groups.values()))
+    lacks = f" has {b.counted(page.size, 'asset')} with missing {page.need.plural(fields)}."
+    blocks = [b.line(b.code(schema_words(page.group)), lacks)]
+    if len(page.groups) > 1:
+        order = list(page.groups)
+        at = order.index(page.group)
+        nouns = {
+            need.fingerprint: need.plural(fields)
+            for each in fields
+            for need in (Need(each.name), Need(each.name, every_column=True))
+        }
+        options = [
+            b.option(
+                schema_words(g), page.groups[g][0], f"{len(page.groups[g]):,} with missing {nouns[g.need]}"
+            )
+            for g in (order[at + 1 :] + order[:at])[:_GROUPS_OFFERED]
+        ]
+        menu = b.menu("static_select", BulkAction.GROUP, "Go to another", options=options)
+        words = f"Schema {at + 1:,} of {len(order):,}. In all, {left:,} are left."
+        blocks.append(b.section(words, menu) | {"block_id": f"group#{page.groups[page.group][0]}"})
+    if field.choices:
+        blocks.append(b.rich(b.bullets(_definitions(field.choices))))
+    return blocks
+
+
+def _definitions(choices: Mapping[str, str]) -> list[tuple[b.Piece, ...]]:
+    return [(b.bold(choice, 60), f"  {b.cut(meaning, 300)}") for choice, meaning in choices.items()]
+
+
+def _replies(page: Page, field: Field) -> list[Element]:
+    if field.holds is Holds.CHOICE:
+        values = choice_options(field, CHOICE)
+        if suggested := Counter(filter(None, (_suggested(entry, page) for entry in page.entries))):
+            spread = listed(f"{suggested[choice]} {choice}" for choice in field.choices if suggested[choice])
+            values.insert(0, b.option("As suggested for each", SUGGESTED, spread))
+    else:
+        verb = "Write" if field.holds is Holds.TEXT else "Set"
+        values = [b.option(f"{verb} {page.need.plural(page.org.policy.fields)}…", Reply.SET)]
+    spread_option = [b.option("Spread over the team", Reply.SPREAD, "Evenly, over the members who are here")]
+    return [
+        *values,
+        b.option("Hand to someone…", Reply.HAND),
+        *(spread_option if page.in_team else []),
+        b.option("Snooze…", Reply.SNOOZE, "Until a day that you pick"),
+        b.option("Not mine", Reply.NOT_MINE, "They go to whoever is next in line"),
+        b.option("Should be dropped", Reply.DROP, "Stewards get the list. Nothing is deleted"),
+    ]
+
+
+def _suggested(entry: Entry, page: Page) -> str:
+    return entry.weight.suggestion.tier if entry.weight.suggestion and page.need.field == "tier" else ""
+
+
+def _ticks(page: Page, entries: Sequence[Entry], index: int, drawn: str) -> Block:
+    options = []
+    for entry in entries:
+        tier, name = _suggested(entry, page), entry.task.asset.rpartition(".")[2]
+        about = f"{tier} suggested: {entry.weight.words}" if tier else entry.weight.words
+        # The suggestion travels with the tick, so that what is set is what was read.
+        options.append(b.option(name, f"{entry.task.id}:{tier}", about))
+    first = index * _TICKS_A_FIELD + 1
+    label = (
+        f"Assets {first} to {first + len(entries) - 1}" if index else "For these assets (untick exceptions)"
+    )
+    return b.field(f"{TICKS}{index}{drawn}", label, _checkboxes(options, options), optional=True)
+
+
+def _checkboxes(options: list[Element], ticked: list[Element]) -> Element:
+    element = {"type": "checkboxes", "action_id": "value", "options": options}
+    return element | ({"initial_options": ticked} if ticked else {})

@@ -1,0 +1,187 @@
+"""Campaigns as a steward sees them: the list, the form that starts one, and its preview."""
+
+from collections.abc import Iterable, Sequence
+from datetime import date
+from enum import StrEnum
+
+from metamend_bot.slack import blocks as b
+from metamend_bot.slack.blocks import Block, Element, Form, Message
+from metamend_bot.slack.views.digest import digest_lines, due_words, progress_pieces
+from metamend_core.assets import BUILT_IN
+from metamend_core.campaigns import Campaign, Plan, State, may_steer
+from metamend_core.needs import Need
+from metamend_core.org import Org
+from metamend_core.tasks import Task
+from metamend_core.usecases.campaigning import Standing
+from metamend_core.usecases.preview import Preview
+
+MOST_LISTED = 8
+DISMISSED_LISTED = 30
+_TEAMS_LISTED = 60
+
+
+class CampaignAction(StrEnum):
+    NEW = "campaign_new"
+    PREVIEW = "campaign_preview"
+    START = "campaign_start"
+    # The value is a campaign's id.
+    SHOW = "campaign_show"
+    PAUSE = "campaign_pause"
+    RESUME = "campaign_resume"
+    CLOSE = "campaign_close"
+    NUDGE = "campaign_nudge"
+
+
+def campaign_list(
+    standings: Sequence[Standing], total: int, org: Org, viewer: str, today: date, *, may_start: bool
+) -> Message:
+    words = f"{b.counted(total, 'campaign')} under way." if total else "No campaign is under way."
+    groups = (
+        [b.divider(), *_summary(each, today), _buttons(each.campaign, org, viewer)] for each in standings
+    )
+    body, count = b.within(b.MESSAGE_BUDGET - 1_500, groups, 44)
+    if total > count:
+        body.append(b.context(f"And {total - count} older ones, which “metamend campaign list” shows."))
+    start = b.actions(b.button("Start a campaign", CampaignAction.NEW, style="primary"))
+    tail = (
+        start if may_start else b.context("Stewards start campaigns, to chase what the catalog is missing.")
+    )
+    return Message(words, [b.line(b.bold(words)), *body, tail])
+
+
+def campaign_details(found: Standing, dismissed: Sequence[Task], org: Org, today: date) -> Form:
+    teams = [(b.bold(name, 60), "  ", *progress_pieces(each)) for name, each in found.teams.items()]
+    blocks = [*_summary(found, today), *_listing("By team", teams)]
+    answers = [
+        (b.code(task.asset, 200), f" {b.cut(org.name(task.decided_by), 40)}: {b.cut(task.note, 150)}")
+        for task in dismissed
+        if task.decided_by
+    ]
+    blocks += _listing("Dismissed", answers)
+    if found.progress.dismissed > len(dismissed):
+        blocks.append(b.context(f"To see them all: metamend campaign show {found.campaign.id}"))
+    return Form(f"Campaign {found.campaign.id}", blocks)
+
+
+def start_form(org: Org, domains: Sequence[str] | None) -> Form:
+    """`domains` are those that the person has to pick from, unless they may steer everywhere."""
+    fields = org.policy.fields
+    needs = [Need(field.name) for field in fields]
+    needs += (Need(field.name, every_column=True) for field in fields if field.on_columns)
+    missing = [b.option(need.plural(fields).capitalize(), need.plural(fields)) for need in needs]
+    blocks = [
+        b.field(
+            "field", "What is missing", b.menu("static_select", "value", "Pick a field", options=missing)
+        ),
+        b.field(
+            "patterns",
+            "Names",
+            b.text_box(placeholder="shop.sales.*, *.prod.*"),
+            optional=True,
+            hint="An asset has to fit all that you fill in. Leave it all empty for the whole catalog.",
+        ),
+    ]
+    every_domain = [domain.name for domain in org.domains.values()]
+    blocks += _pick(
+        "domain", "Domain", every_domain if domains is None else domains, optional=domains is None
+    )
+    blocks += _pick("team", "Teams", [team.name for team in org.teams.values()], many=True)
+    blocks += _pick("source", "Source", [*org.policy.sources, BUILT_IN] if org.policy.sources else [])
+    blocks += [
+        b.field("kinds", "Kinds", b.text_box(placeholder="table, dashboard"), optional=True),
+        b.field("due", "Due", b.menu("datepicker", "value", "Pick a day"), optional=True),
+        b.field("name", "Name in digests", b.text_box(placeholder="Tier production"), optional=True),
+    ]
+    return Form("Start a campaign", blocks, CampaignAction.PREVIEW, "Preview")
+
+
+def counting(plan: Plan) -> Form:
+    return Form(
+        "Preview", [b.line(b.bold(plan.name)), b.line(b.emoji("hourglass_flowing_sand"), " Counting…")]
+    )
+
+
+def preview_form(found: Preview, org: Org, today: date, key: str) -> Form:
+    """`key` is where its plan is kept."""
+    plan = found.plan
+    blocks = [
+        b.line(b.bold(plan.name), due_words(plan.due, today, ", ")),
+        b.line(" ".join(preview_sentences(found))),
+        *_listing("By team", [(f"{b.cut(t, 60)}: {n:,}",) for t, n in found.teams.most_common()]),
+    ]
+    if found.sample:
+        message = b.quote("\n".join(b.cut(line, 400) for line in digest_lines(found.sample)))
+        blocks.append(b.rich(b.paragraph(b.bold(f"{org.name(found.lead)} would get")), message))
+    blocks.append(b.context("Starting sends nothing. Each person hears of it in their next digest."))
+    return Form("Preview", blocks, CampaignAction.START, "Start", "Back", key)
+
+
+def preview_sentences(found: Preview) -> list[str]:
+    if not found.covered:
+        return [f"No asset is in its scope ({b.cut(found.plan.scope.words, 500)}). Check the spelling."]
+    sentences = (
+        f"It is missing on {found.missing:,} of {b.counted(found.covered, 'asset')} in its scope.",
+        found.people and f"{b.counted(len(found.people), 'person', 'people')} would be asked.",
+        found.unowned and f"Unowned, and so for the stewards: {found.unowned:,}.",
+        found.asked_already and f"Asked for already, and not asked twice: {found.asked_already:,}.",
+        found.unreachable and f"With no owner or steward to ask yet: {found.unreachable:,}.",
+    )
+    return [sentence for sentence in sentences if isinstance(sentence, str)]
+
+
+def started(campaign: Campaign, *, new: bool) -> Message:
+    if not new:
+        return Message(
+            f"Campaign {campaign.id} ({campaign.name}) asks for just that already, and is {campaign.state}."
+        )
+    words = f"Campaign {campaign.id} has started: {campaign.name}. Owners hear of it in their next digest."
+    buttons = b.actions(_nudge_button(campaign), b.button("Details", CampaignAction.SHOW, campaign.id))
+    return Message(words, [b.line(words), buttons])
+
+
+def _summary(found: Standing, today: date) -> list[Block]:
+    campaign = found.campaign
+    state = campaign.state if campaign.enrolled or campaign.closed_at else "still finding its assets"
+    about = (f"Campaign {campaign.id}", state, due_words(campaign.due, today), campaign.scope.words)
+    return [
+        b.line(b.bold(campaign.name), "\n", *progress_pieces(found.progress)),
+        b.context(*about, limit=200),
+    ]
+
+
+def _buttons(campaign: Campaign, org: Org, viewer: str) -> Block:
+    details = b.button("Details", CampaignAction.SHOW, campaign.id)
+    if not may_steer(org, viewer, campaign.scope):
+        return b.actions(details)
+    close = b.button("Close", CampaignAction.CLOSE, campaign.id, "danger")
+    close["confirm"] = {
+        "title": b.plain("Close this campaign?", 100),
+        "text": b.plain("Its open tasks close, and it cannot be resumed.", 300),
+        "confirm": b.plain("Close it", 30),
+        "deny": b.plain("Keep it", 30),
+    }
+    if campaign.state is State.PAUSED:
+        return b.actions(details, b.button("Resume", CampaignAction.RESUME, campaign.id), close)
+    return b.actions(
+        details, _nudge_button(campaign), b.button("Pause", CampaignAction.PAUSE, campaign.id), close
+    )
+
+
+def _nudge_button(campaign: Campaign) -> Element:
+    return b.button("Send digests now", CampaignAction.NUDGE, campaign.id)
+
+
+def _listing(title: str, items: Sequence[Sequence[b.Piece]]) -> list[Block]:
+    more = [(f"and {len(items) - _TEAMS_LISTED:,} more",)] if len(items) > _TEAMS_LISTED else []
+    return [b.rich(b.paragraph(b.bold(title)), b.bullets([*items[:_TEAMS_LISTED], *more]))] if items else []
+
+
+def _pick(
+    name: str, label: str, names: Iterable[str], *, many: bool = False, optional: bool = True
+) -> list[Block]:
+    """Where a menu cannot hold them all, the name is typed."""
+    options = [b.option(each, each) for each in sorted(names)]
+    if len(options) > 100 or any(b.units(option["value"]) > 150 for option in options):
+        return [b.field(name, label, b.text_box(), optional=optional)]
+    menu = b.menu("multi_static_select" if many else "static_select", "value", "Pick", options=options)
+    return [b.field(name, label, menu, optional=optional)] if options else []

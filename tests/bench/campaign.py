@@ -1,0 +1,94 @@
+"""What it costs to start a campaign, and what a click and a digest cost meanwhile and afterwards."""
+
+import argparse
+import asyncio
+import itertools
+import statistics
+import tempfile
+import time
+
+from metamend_core.assets import Asset
+from metamend_core.campaigns import Scope
+from metamend_core.context import Runner
+from metamend_core.policy import Policy
+from metamend_core.usecases import campaigning, enrol, groups, propose, roster, workload
+from metamend_core.usecases.draft import Wish
+from metamend_core.usecases.preview import preview
+from metamend_storage.database import open_database
+from tests.bench.names import documents
+from tests.company import SAM, Clock, person
+
+TEAMS = 40
+LEADS = [person(f"lead{number}") for number in range(TEAMS)]
+POLICY = {
+    "stewards": [SAM.handle],
+    "teams": {f"team{number}": {"owners": [lead.handle]} for number, lead in enumerate(LEADS)},
+}
+
+
+def untiered(size, seed):
+    """One in ten has no owner, and so goes to the steward."""
+    for number, document in enumerate(documents(size, seed)):
+        bare = {key: value for key, value in document.items() if key not in ("tier", "owners")}
+        owners = {"owners": {f"team:team{number // 10 % TEAMS}": {"roles": []}}} if number % 10 else {}
+        yield Asset(document=bare | owners)
+
+
+async def timed(work):
+    wall, cpu = time.perf_counter(), time.process_time()
+    await work
+    return time.perf_counter() - wall, time.process_time() - cpu
+
+
+async def keep_clicking(runner, waits):
+    for number in itertools.count():
+        wish = Wish("description", f"Edit number {number}.")
+        waits.append((await timed(runner.write(propose.propose, SAM, number % 100 + 1, [wish])))[0])
+        await asyncio.sleep(0.05)
+
+
+async def measure(runner, size, seed):
+    await runner.write(roster.learn_people, [SAM, *LEADS])
+    assets = untiered(size, seed)
+    while batch := list(itertools.islice(assets, 2_000)):
+        await runner.write(lambda cx: cx.db.assets.add(batch))
+    plan = await runner.read(campaigning.make_plan, "tier", Scope())
+    figures = {"preview": await timed(preview(runner, plan))}
+    campaign, _ = await runner.write(campaigning.start, SAM, plan)
+    waits = []
+    clicking = asyncio.create_task(keep_clicking(runner, waits))
+    figures["start"] = await timed(enrol.sweep(runner))
+    clicking.cancel()
+    assert (await runner.read(campaigning.standing, campaign)).progress.open == size
+    figures["progress"] = await timed(runner.read(campaigning.standing, campaign))
+    for name, who in (("a lead", LEADS[0]), ("the steward", SAM)):
+        figures[f"digest of {name}"] = await timed(runner.read(workload.digest_for, who.handle))
+        figures[f"bulk form of {name}"] = await timed(runner.read(groups.page, who))
+    print(f"\n{size:,} assets{'wall s':>22}{'CPU s':>8}")
+    for name, (wall, cpu) in figures.items():
+        print(f"  {name:<26}{wall:8.3f}{cpu:8.3f}")
+    median, longest = statistics.median(waits) * 1000, max(waits) * 1000
+    print(f"  {len(waits)} clicks during the start: median {median:.0f} ms, longest {longest:.0f} ms")
+    return figures["start"]
+
+
+async def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--size", type=int, default=100_000)
+    options = parser.parse_args()
+    starts = []
+    for size in (options.size // 10, options.size):
+        with tempfile.TemporaryDirectory() as folder:
+            database = open_database(f"sqlite:///{folder}/bench.db")
+            try:
+                runner = Runner(database, Policy.model_validate(POLICY), {}, Clock())
+                starts.append(await measure(runner, size, options.seed))
+            finally:
+                database.close()
+    wall, cpu = (large / small for small, large in zip(*starts, strict=True))
+    print(f"\nTen times the assets take {wall:.1f} times the wall time and {cpu:.1f} times the CPU to start.")
+
+
+if __name__ == "__main__":
+    asyncio.run(main())
