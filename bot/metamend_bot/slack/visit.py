@@ -156,8 +156,8 @@ def wire(form: Form, spot: Spot) -> dict[str, Any]:
 
 
 def _value(element: dict[str, Any]) -> Any:
-    if "selected_options" in element:
-        return [option["value"] for option in element["selected_options"] or ()]
+    if element.get("selected_options") is not None:
+        return [option["value"] for option in element["selected_options"]]
     if "selected_option" in element:
         return (element["selected_option"] or {}).get("value")
     keys = ("value", "selected_user", "selected_users", "selected_date", "selected_conversation")

@@ -8,9 +8,7 @@ _GROUPS = ("Propose", "Decide", "Look", "Organise")
 
 
 def register(routes: Routes) -> None:
-    verb = Verb(lambda cx, call: _help(routes), "help", "this list")
-    routes.verbs["help"] = verb
-    routes.verbs.setdefault("", verb)
+    routes.verbs["help"] = Verb(lambda cx, call: _help(routes), "help", "this list")
 
 
 def _help(routes: Routes) -> Message:

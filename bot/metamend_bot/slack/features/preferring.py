@@ -51,7 +51,7 @@ def read_day(words: str, today: date) -> date:
             if called.casefold().startswith(name) and not digits:
                 return today + timedelta(days=(weekday - today.weekday() - 1) % 7 + 1)
         for month, called in enumerate(calendar.month_name):
-            if called.casefold().startswith(name) and len(digits) == 2:
+            if called.casefold().startswith(name) and len(digits) == 2 and max(digits) > 999:
                 return date(max(digits), month, min(digits))
             if called.casefold().startswith(name) and len(digits) == 1:
                 return date(today.year + ((month, digits[0]) < (today.month, today.day)), month, digits[0])

@@ -1,0 +1,104 @@
+"""What stands behind an open form. It is kept in the database, as a form carries too little state."""
+
+import hashlib
+from collections.abc import Iterator, Mapping
+from datetime import timedelta
+from enum import StrEnum
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from metamend_bot.slack import blocks as b
+from metamend_bot.slack.tokens import name_of
+from metamend_core.assets import AssetName
+from metamend_core.context import Context
+from metamend_core.fields import Field, Holds
+from metamend_core.refusals import Refusal
+from metamend_core.tasks import Origin
+from metamend_core.usecases.offer import known_values
+from metamend_core.usecases.slots import Slot
+
+KEPT_FOR = timedelta(days=7)
+MOST_CHIPS = 40
+"""Further members of a set are not shown, and stay."""
+REMOVE = "_remove"
+
+
+class Purpose(StrEnum):
+    """Also the form's callback."""
+
+    SUGGEST = "suggest"
+    SAVE = "save_answer"
+    ANSWER = "answer"
+    EDIT = "edit"
+    REVISE = "revise"
+
+
+class Sheet(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    purpose: Purpose
+    asset: AssetName | None = None
+    column: str | None = None
+    slots: tuple[Slot, ...] = ()
+    origin: Origin = Origin()
+    task_id: int = 0
+    revision: int = 0
+    question: str = ""
+
+    @property
+    def key(self) -> str:
+        return hashlib.blake2b(msgspec.json.encode(self), digest_size=12).hexdigest()
+
+
+def keep(cx: Context, sheet: Sheet) -> None:
+    cx.db.memos.put(f"sheet/{sheet.key}", cx.now + KEPT_FOR, sheet)
+
+
+def recall(cx: Context, key: str) -> Sheet:
+    if sheet := cx.db.memos.get(f"sheet/{key}", Sheet):
+        return sheet
+    raise Refusal("This form is more than a week old. Copy what you typed, and open a new one.")
+
+
+def input_name(index: int) -> str:
+    return f"slot:{index}"
+
+
+def is_typed(field: Field) -> bool:
+    return field.holds is Holds.TEXT and not field.many
+
+
+def fits(text: str) -> bool:
+    return b.units(text) <= b.INPUT_LIMIT
+
+
+def filled_in(cx: Context, sheet: Sheet, inputs: Mapping[str, Any]) -> list[Slot]:
+    """The slots as the person left them. Slack may report an input that was not touched as null."""
+    slots = []
+    for index, slot in enumerate(sheet.slots):
+        field, given = cx.fields[slot.field], inputs.get(input_name(index))
+        if str(index) in (inputs.get(REMOVE) or ()):
+            slot = replace(slot, wanted=())
+        elif is_typed(field):
+            if given and given.strip() and _evened(given) not in map(_evened, slot.wanted):
+                slot = replace(slot, wanted=(given,))
+        elif given is not None and sheet.asset:
+            picked = _picked(cx, sheet.asset, slot, given if field.many else [given])
+            if set(picked) != set(slot.wanted[:MOST_CHIPS]):
+                slot = replace(slot, wanted=(*picked, *slot.wanted[MOST_CHIPS:]))
+        slots.append(slot)
+    return slots
+
+
+def _picked(cx: Context, asset: AssetName, slot: Slot, values: list[str]) -> list[str]:
+    def known() -> Iterator[str]:
+        yield from (*slot.wanted, *slot.held)
+        yield from known_values(cx, cx.db.assets.get(asset.id), cx.fields[slot.field])
+
+    return [name_of(value, known()) for value in values]
+
+
+def _evened(text: str) -> list[str]:
+    """Without what a text box may change by itself."""
+    return [line.rstrip() for line in text.replace("\u00a0", " ").strip().splitlines()]

@@ -1,0 +1,149 @@
+"""The forms that edit fields. Each input follows from its field's row in the table."""
+
+from collections.abc import Iterator, Sequence
+from enum import StrEnum
+
+from metamend_bot.slack import blocks as b
+from metamend_bot.slack.actions import Action
+from metamend_bot.slack.blocks import Block, Element, Form
+from metamend_bot.slack.sheets import MOST_CHIPS, REMOVE, Purpose, Sheet, fits, input_name, is_typed
+from metamend_bot.slack.tokens import target_token, token
+from metamend_bot.slack.views import menus
+from metamend_bot.slack.views.menus import Menu
+from metamend_core.assets import Target
+from metamend_core.documents import COLUMNS
+from metamend_core.fields import Field, Holds
+from metamend_core.org import Org
+from metamend_core.refusals import quoted
+from metamend_core.shortnames import short_names
+from metamend_core.usecases.slots import Slot
+
+ASSET, COLUMN = "_asset", "_column"
+_MOST_LISTED = 50
+_WORDS = {
+    Purpose.SUGGEST: ("Suggest a change", "Submit"),
+    Purpose.SAVE: ("Save as description", "Submit"),
+    Purpose.ANSWER: ("Answer #{}", "Submit"),
+    Purpose.EDIT: ("Edit #{}", "Approve"),
+    Purpose.REVISE: ("Revise #{}", "Send again"),
+}
+_CONSEQUENCES = {
+    Purpose.EDIT: "Your version is applied, and the proposed one stays on record.",
+    Purpose.REVISE: "This replaces your proposal. Approvals that it has so far no longer count.",
+}
+
+
+class Input(StrEnum):
+    VALUE = "pick_value"
+
+
+def sheet_form(sheet: Sheet, org: Org, *, has_columns: bool = False) -> Form:
+    head = list(_pickers(sheet, has_columns) if not sheet.task_id else _about(sheet))
+    key = sheet.key
+    groups = (list(_slot(sheet, index, org, key)) for index in range(len(sheet.slots)))
+    body, count = b.within(b.VIEW_BUDGET - 8_000, groups, 90)
+    notes = [_CONSEQUENCES.get(sheet.purpose, "")]
+    if count < len(sheet.slots):
+        notes.append(f"There is no room here for {len(sheet.slots) - count} more, which stay as they are.")
+    if sheet.origin.author:
+        notes.append(f"{b.cut(org.name(sheet.origin.author), 80)} is credited, with a link to the message.")
+    if not sheet.slots:
+        notes.append("Type any part of its name. Its fields then appear here, with today’s values.")
+    tail = [*_removals(sheet.slots[:count], sheet, org, key), *([b.context(*notes)] if any(notes) else [])]
+    title, submit = _WORDS[sheet.purpose]
+    return Form(title.format(sheet.task_id), [*head, *body, *tail], sheet.purpose, submit, state=key)
+
+
+def question_form(target: Target, org: Org) -> Form:
+    asset = target.asset
+    options = [b.option(field.noun.capitalize(), field.name) for field in org.policy.fields][:100]
+    wanted = b.menu("static_select", "value", "Pick a field", options=options, initial_option=options[0])
+    column = menus.column_menu(Menu.ASKED_COLUMN, "The whole asset", asset.id, target.column)
+    words = b.text_box(multiline=True, placeholder="What is unclear, and what do you need it for?")
+    blocks = [
+        b.line(b.code(asset.name, 500)),
+        *([b.field(COLUMN, "Column", column, optional=True)] if asset.document.get(COLUMNS) else []),
+        b.field("field", "Ask for", wanted),
+        b.field("words", "Question", words, optional=True),
+    ]
+    return Form("Ask the owner", blocks, Action.ASK, "Ask", state=target_token(asset.id))
+
+
+def value_options(field: Field, values: Sequence[str], org: Org) -> list[Element]:
+    is_person = field.holds is Holds.PRINCIPAL
+    labels = short_names([org.name(value) if is_person else value for value in values])
+    asides = (value if is_person and org.person(value) else field.choices.get(value, "") for value in values)
+    return [b.option(label, token(v), aside) for v, label, aside in zip(values, labels, asides, strict=True)]
+
+
+def _pickers(sheet: Sheet, has_columns: bool) -> Iterator[Block]:
+    yield b.field(ASSET, "Asset", menus.asset_menu(Menu.ASSET, "Search by name", sheet.asset), live=True)
+    if sheet.asset and has_columns:
+        column = menus.column_menu(Menu.COLUMN, "The whole asset", sheet.asset.id, sheet.column)
+        yield b.field(f"{COLUMN}#{sheet.asset.id}", "Column", column, optional=True, live=True)
+
+
+def _about(sheet: Sheet) -> Iterator[Block]:
+    question = [b.quote(b.cut(sheet.question, 1_500))] if sheet.question else []
+    yield b.rich(b.paragraph(b.code(sheet.asset.name if sheet.asset else "", 500)), *question)
+
+
+def _label(slot: Slot, sheet: Sheet, org: Org) -> str:
+    field = org.policy.fields[slot.field]
+    where = f" of column {b.cut(slot.column, 200)}" if slot.column and slot.column != sheet.column else ""
+    return f"{field.noun.capitalize()}{'s' if field.many else ''}{where}"
+
+
+def _slot(sheet: Sheet, index: int, org: Org, key: str) -> Iterator[Block]:
+    slot = sheet.slots[index]
+    field, hints = org.policy.fields[slot.field], []
+    # An emptied input cannot be told from an untouched one, so one that starts with a value keeps one.
+    optional = field.many or not slot.wanted
+    if not is_typed(field):
+        element = _menu(field, slot.wanted[:MOST_CHIPS], org)
+        if len(slot.wanted) > MOST_CHIPS:
+            hints.append(f"{len(slot.wanted) - MOST_CHIPS:,} more are not shown, and stay.")
+    elif all(map(fits, slot.wanted)):
+        element = b.text_box(initial="".join(slot.wanted), multiline=True)
+    else:
+        text, optional = slot.wanted[0], True
+        yield b.rich(b.quote(b.cut(text, 500)))
+        element = b.text_box(multiline=True)
+        hints.append(
+            f"The text above has {len(text):,} characters, more than a form can hold. "
+            "Leave this box empty to keep it whole, or type what replaces all of it."
+        )
+    if slot.held and slot.wanted != slot.held and not field.many:
+        hints.append(f"{'Replaces' if slot.wanted else 'Removes'} {quoted(slot.held[0], 300)}")
+    if sheet.purpose is Purpose.ANSWER and len(sheet.slots) == 1 and not slot.wanted:
+        optional = False
+    # An input keeps its old content for as long as its block keeps its id.
+    name = f"{input_name(index)}#{key}"
+    yield b.field(name, _label(slot, sheet, org), element, optional=optional, hint=" ".join(hints))
+
+
+def _menu(field: Field, chosen: Sequence[str], org: Org) -> Element:
+    listed = field.holds is Holds.CHOICE and 0 < len(field.choices) <= _MOST_LISTED
+    values = list(dict.fromkeys((*field.choices, *chosen) if listed else chosen))
+    options = dict(zip(values, value_options(field, values, org), strict=True))
+    initial = [options[value] for value in chosen]
+    return b.menu(
+        ("multi_" if field.many else "") + ("static_select" if listed else "external_select"),
+        Input.VALUE,
+        "Pick one" if listed and not field.many else "Type to search",
+        **({"options": list(options.values())} if listed else {"min_query_length": 0}),
+        **({"initial_options": initial} if field.many else {"initial_option": next(iter(initial), None)}),
+    )
+
+
+def _removals(slots: Sequence[Slot], sheet: Sheet, org: Org, key: str) -> Iterator[Block]:
+    if sheet.purpose not in (Purpose.SUGGEST, Purpose.REVISE):
+        return
+    options = [
+        b.option(f"Remove the {_label(slot, sheet, org).lower()}", index)
+        for index, slot in enumerate(slots)
+        if slot.held and slot.wanted and not org.policy.fields[slot.field].many
+    ]
+    if options:
+        ticks = {"type": "checkboxes", "action_id": "value", "options": options[:10]}
+        yield b.field(f"{REMOVE}#{key}", "Remove", ticks, optional=True)
