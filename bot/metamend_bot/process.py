@@ -3,12 +3,25 @@
 import asyncio
 import logging
 import signal
+import sys
+
+from pythonjsonlogger.json import JsonFormatter
 
 
 def start_logging(level: str) -> None:
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s", level=logging.WARNING)
-    # Slack's libraries log whole payloads below this level, so they keep it whatever is asked for.
-    logging.getLogger("metamend_bot").setLevel(level.upper())
+    """Lines for a person at a terminal, and otherwise one JSON object per line."""
+    handler = logging.StreamHandler()
+    if sys.stderr.isatty():
+        handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
+    else:
+        names = {"levelname": "level", "name": "logger", "exc_info": "exception"}
+        handler.setFormatter(
+            JsonFormatter("%(levelname)s %(name)s %(message)s", rename_fields=names, timestamp="time")
+        )
+    logging.basicConfig(handlers=[handler], level=logging.WARNING)
+    # Slack's libraries log whole payloads below that level, so they keep it whatever is asked for.
+    for package in ("metamend_bot", "metamend_core", "metamend_storage"):
+        logging.getLogger(package).setLevel(level.upper())
 
 
 def stop_signal() -> asyncio.Event:

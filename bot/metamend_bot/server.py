@@ -10,6 +10,7 @@ from aiohttp import web
 from pydantic import SecretStr
 
 from metamend_bot import catalog_hooks, health, upkeep
+from metamend_bot.metrics import Metrics
 from metamend_bot.scheduler import Scheduler
 from metamend_bot.settings import SetupError
 from metamend_bot.slack import transports
@@ -44,7 +45,8 @@ async def serving(here: Installation) -> AsyncIterator[Server]:
         slack = Web(_secret(settings.bot_token) or "", str(settings.slack_api_url))
         stack.push_async_callback(slack.close)
         bot = await _join(here, slack)
-        app = build_app(bot, _secret(settings.signing_secret))
+        metrics = Metrics()
+        app = build_app(bot, _secret(settings.signing_secret), metrics.acknowledgement)
 
         jobs = {topic: functools.partial(handle, bot) for topic, handle in bot.routes.jobs.items()}
         worker = Worker(here.runner, jobs)
@@ -54,6 +56,7 @@ async def serving(here: Installation) -> AsyncIterator[Server]:
 
         http = web.Application(client_max_size=LARGEST_BODY)
         readiness = health.add_routes(http, here.runner)
+        metrics.add_route(http, here.runner)
         catalog_hooks.add_routes(http, here.runner)
         transports.add_http_route(http, app, _secret(settings.signing_secret))
         site = web.AppRunner(http, access_log=None, shutdown_timeout=5)

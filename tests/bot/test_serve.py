@@ -68,9 +68,13 @@ async def test_it_serves_beside_the_command_line_and_stops_cleanly(slack, settin
         )
         assert json.loads(waiting[1]) == []
         assert "approved  ann@example.com  an owner of this asset" in history[1]
+        metrics = await (await http.get("/metrics")).text()
+        assert 'metamend_acknowledgement_seconds_count{kind="command"} 1.0' in metrics
+        assert "metamend_outbox_parked 0.0" in metrics
+        assert (await metamend("backup", "saved", **offline))[0] == 0
         assert await bot.stop() == 0
 
-    assert "Stopped" in bot.log
+    assert [json.loads(line)["message"] for line in bot.log.splitlines()][-1] == "Stopped"
     assert "Traceback" not in bot.log
     assert ("Check SLACK_SIGNING_SECRET" in bot.log) == (transport == "http")
     assert not [

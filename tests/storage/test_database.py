@@ -20,13 +20,6 @@ from tests.company import ANN, BOB, CAT, DEV, EVE, SAM, Company, person
 from tests.databases import on_both_databases
 
 
-@pytest.fixture(params=["sqlite", "postgresql"])
-def empty_url(request, tmp_path):
-    if request.param == "sqlite":
-        return f"sqlite:///{tmp_path / 'new.db'}"
-    return request.getfixturevalue("postgres").create(migrated=False)
-
-
 @pytest.fixture
 def replica(company, database_url, clock):
     """A second process's view: the same database through its own connections and caches."""

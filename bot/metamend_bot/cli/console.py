@@ -29,6 +29,10 @@ def run(work: Coroutine[Any, Any, None]) -> None:
         raise click.ClickException(inert("\n  ".join([str(refusal), *refusal.choices]))) from None
     except (SetupError, Refusal, SourceError) as error:
         raise click.ClickException(inert(str(error))) from None
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise click.ClickException(f"{error.filename or 'A file'}: {error.strerror or error}") from None
     except OperationalError as error:
         raise click.ClickException(f"The database failed: {str(error.orig).splitlines()[0]}") from None
 

@@ -2,9 +2,11 @@
 
 import logging
 import re
+import time
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
+from prometheus_client import Histogram
 from slack_bolt.async_app import AsyncAck, AsyncApp
 from slack_bolt.authorization import AuthorizeResult
 from slack_sdk.web.async_client import AsyncWebClient
@@ -28,7 +30,7 @@ log = logging.getLogger(__name__)
 Ack = dict[str, Any] | None
 
 
-def build_app(bot: Bot, signing_secret: str | None) -> AsyncApp:
+def build_app(bot: Bot, signing_secret: str | None, timing: Histogram) -> AsyncApp:
     workspace, routes = bot.workspace, bot.routes
     # Bolt's own authorisation answers 200 and skips the listener when auth.test fails, which loses events.
     identity = AuthorizeResult(
@@ -56,21 +58,24 @@ def build_app(bot: Bot, signing_secret: str | None) -> AsyncApp:
 
     def listen(handle: Listener, explain: Callable[[Visit, Refusal], Awaitable[Ack]]) -> Callable[..., Any]:
         async def listener(ack: AsyncAck, body: dict[str, Any]) -> None:
+            began, kind = time.perf_counter(), body.get("type", "command")
             visit = Visit.of(bot, body)
             try:
                 answer = await handle(visit)
             except Refusal as refusal:
                 answer = await explain(visit, refusal)
             except Exception:
-                log.exception("A %s failed", body.get("type", "command"))
+                log.exception("A %s failed", kind)
                 answer = await explain(visit, Refusal(_BROKEN))
             await ack(answer or "")
+            timing.labels(kind).observe(time.perf_counter() - began)
 
         return listener
 
     async def heard(body: dict[str, Any]) -> None:
         if handle := routes.events.get(body["event"]["type"]):
-            await handle(bot, body)
+            with timing.labels("event").time():
+                await handle(bot, body)
 
     app.command(_ANY)(listen(_command, _refuse_command))
     app.action(_ANY)(listen(_by(routes.actions, lambda visit: visit.action["action_id"]), _refuse_click))

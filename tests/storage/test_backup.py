@@ -1,0 +1,65 @@
+import asyncio
+from contextlib import closing
+
+import pytest
+from sqlalchemy import select
+
+from metamend_core.context import Runner
+from metamend_core.refusals import Refusal
+from metamend_core.usecases import review
+from metamend_storage.backup import back_up, restore
+from metamend_storage.database import open_database
+from metamend_storage.sql import metadata
+from tests.company import ANN, BOB, Company
+from tests.databases import on_both_databases
+
+
+def contents(database):
+    with database.engine.connect() as connection:
+        return {table.name: set(connection.execute(select(table))) for table in metadata.sorted_tables}
+
+
+@on_both_databases
+async def test_a_backup_restores_whole_into_either_database_and_work_goes_on(
+    company, database, empty_url, tmp_path, clock
+):
+    task = await company.propose(BOB, "orders", "description", "Größe 😀")
+    back_up(database.engine, tmp_path / "backup")
+    assert (tmp_path / "backup").stat().st_mode & 0o077 == 0
+    with closing(open_database(empty_url)) as restored:
+        restore(tmp_path / "backup", restored.engine)
+        assert contents(restored) == contents(database)
+        again = Company(Runner(restored, company.runner.policy, {}, clock))
+        await again.write(review.approve, ANN, task.id)
+        assert (await again.document("orders"))["description"] == "Größe 😀"
+        assert (await again.propose(BOB, "orders", "tags", "x")).id == task.id + 1
+
+
+@on_both_databases
+async def test_a_backup_under_writes_is_one_moment(company, database, tmp_path):
+    backing_up = asyncio.create_task(asyncio.to_thread(back_up, database.engine, tmp_path / "backup"))
+    number = 0
+    while not backing_up.done():
+        await company.propose(BOB, "orders", "tags", f"t{(number := number + 1)}")
+    await backing_up
+    with closing(open_database(f"sqlite:///{tmp_path / 'backup'}")) as backup:
+        rows = contents(backup)
+    assert (
+        len(rows["tasks"])
+        == len(rows["inbox"])
+        == sum(event.what == "proposed" for event in rows["events"])
+        > 0
+    )
+
+
+async def test_nothing_is_overwritten_and_a_wrong_file_is_refused(company, database, tmp_path):
+    back_up(database.engine, tmp_path / "backup")
+    with pytest.raises(Refusal, match="exists already"):
+        back_up(database.engine, tmp_path / "backup")
+    with pytest.raises(Refusal, match="not empty"):
+        restore(tmp_path / "backup", database.engine)
+    with closing(open_database(f"sqlite:///{tmp_path / 'new.db'}")) as new:
+        for content, why in ((b"asset\n" * 100, "not a backup"), (b"", "holds nothing")):
+            (tmp_path / "wrong").write_bytes(content)
+            with pytest.raises(Refusal, match=why):
+                restore(tmp_path / "wrong", new.engine)
