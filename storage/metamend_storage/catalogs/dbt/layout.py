@@ -5,6 +5,8 @@ from functools import cached_property, lru_cache
 from pathlib import PurePosixPath
 from typing import Any
 
+from pathspec import GitIgnoreSpec
+
 from metamend_core.ports.source import Refused
 from metamend_storage.catalogs.dbt import jinja
 from metamend_storage.catalogs.dbt.sheet import Place, Sheet, Unreadable
@@ -70,7 +72,8 @@ class Layout:
     def home_for(self, key: Key, code: str) -> str:
         """The file for a new entry: its folder's common one if there is one, or else one of its own."""
         folder = PurePosixPath(code).parent
-        return self._common_files.get((key[0], folder)) or str(folder / f"{key[-1]}.yml")
+        own = (str(folder / f"{key[-1]}{ending}") for ending in YAML)
+        return self._common_files.get((key[0], folder)) or min(own, key=self._ignored.match_file)
 
     def code(self, last_seen: str) -> str | None:
         """A model is named after its file, so that may have moved but cannot have another name."""
@@ -90,8 +93,10 @@ class Layout:
             raise Refused(f"{path} {problem}.") from None
 
     def _entries_in(self, path: str) -> dict[Key, Place]:
-        sheet = self.sheet(path)
         found: dict[Key, Place] = {}
+        if self._ignored.match_file(path):
+            return found
+        sheet = self.sheet(path)
         for section in _SECTIONS:
             found |= {(section, name): (section, at) for at, name in named(sheet.get((section,)))}
         for at, source in named(sheet.get(("sources",))):
@@ -106,7 +111,12 @@ class Layout:
             for folder in several(self.settings.get(setting) or usual):
                 stamps |= self.tree.under(str(PurePosixPath(str(folder))))
         # Editors leave hidden files about, and dbt passes over them too.
-        return {path: stamps[path] for path in sorted(stamps) if path.rpartition("/")[2][0] not in ".#~"}
+        shown = (path for path in sorted(stamps) if path.rpartition("/")[2][0] not in ".#~")
+        return {path: stamps[path] for path in shown if not self._ignored.match_file(path)}
+
+    @cached_property
+    def _ignored(self) -> GitIgnoreSpec:
+        return GitIgnoreSpec.from_lines(self.text(".dbtignore").splitlines())
 
     @cached_property
     def _by_name(self) -> dict[str, str]:

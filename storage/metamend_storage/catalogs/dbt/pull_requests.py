@@ -147,11 +147,18 @@ class PullRequests:
         if batch := self._batch:
             if await self._is_on_base(order):
                 return None
+            if (base := self._refs["refs/base"]) != batch.base:
+                batch.base, batch.tip = (
+                    base,
+                    await asyncio.to_thread(self._committer.catch_up, base, batch.tip),
+                )
             batch.tip = await asyncio.to_thread(self._committer.add, batch.base, batch.tip, order)
             batch.unpushed.append(order)
         elif (batch := await self._publish([order])) is None:
             return None
         elif self._options.batch_seconds:
+            if self._pusher:
+                self._pusher.cancel()
             self._batch, self._pusher = batch, asyncio.create_task(self._keep_pushing())
         token = msgspec.json.encode(_Token(batch.request.number, batch.branch, order)).decode()
         return Pending(f"waiting for {batch.request.name}", batch.request.url, token)

@@ -20,6 +20,7 @@ _TO_DASH = re.compile(rf"(?:{_GAP}[&!]\S*+)*+{_GAP}(?=-)")
 _TO_COMMA = re.compile(rf"{_GAP}(?=,)")
 _COLON = re.compile(r"\s*:")
 _COMMENT = re.compile(r"(?<!\S)#[^\r\n]*")
+_COMMENT_LINES = re.compile(r"\A(?:\r?\n *(?:#[^\r\n]*)?(?=[\r\n]|\Z))+")
 _REST_OF_LINE = re.compile(r"[^\r\n]*")
 _PLAIN = re.compile(r"[^\W\d_](?:[\w .@/()'+;-]|:(?=\w))*(?<! )")
 _TYPED = re.compile(r"y|n|yes|no|on|off|true|false|null", re.IGNORECASE)
@@ -141,14 +142,17 @@ class _Splicer:
         comments = [*self._comments(first, last, start), *_COMMENT.findall(text[end:line_end])]
         head, tail = text[: start - len(margin)], text[line_end:]
         lead = text[len(head) : start]
+        # Left as deep as they are, the comments and spaces below could become part of a block above.
+        shallow = _COMMENT_LINES.sub(lambda lines: re.sub(r"\n +", "\n" + margin, lines[0]), tail)
         if comments:
-            yield head + lead + (self._newline + margin).join(comments) + tail
+            for below in (tail, shallow):
+                yield head + lead + (self._newline + margin).join(comments) + below
         elif lead.strip():
             # The entry shares its line with a dash, which passes to the next entry.
             yield head + lead + tail.lstrip()
         else:
             yield head + re.sub(r"\A\r?\n", "", tail) if tail else head.removesuffix(self._newline)
-            yield head + tail
+            yield head + shallow
 
     def _walk(self, place: Place) -> list[Node]:
         """The nodes that exist along a place. On the way, learn how this file indents."""

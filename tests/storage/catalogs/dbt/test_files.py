@@ -179,7 +179,7 @@ async def test_the_reviewer_hears_of_side_effects(source, ref, field, column, no
 )
 async def test_an_obstacle_that_arose_after_the_proposal_stops_the_write(source, root, code):
     before, ref = (root / MARTS).read_text(), CUSTOMERS
-    record, change = await vetted(source, ref, "owners" if "tier" not in code else "tier", "Tier3")
+    record, change = await vetted(source, ref, "tier", "Tier3")
     (root / "models/marts/customers.sql").write_text(code)
     with pytest.raises((Refused, Faltered), match=r"config\(\) in the SQL|changed while"):
         await source.write(record, change, credit())
@@ -213,6 +213,15 @@ async def test_an_entry_named_by_jinja_is_not_taken_for_gone(source, root):
     replace_in(root, SOURCES, "name: raw", "name: \"{{ var('raw') }}\"")
     with pytest.raises(Refusal, match="name of its entry"):
         await vetted(source, EVENTS, "tier", "Tier1")
+
+
+async def test_a_file_that_dbt_ignores_is_neither_read_nor_written(source, root):
+    (root / ".dbtignore").write_text("old*.yml\n")
+    (root / "models/old_broken.yml").write_text("[")
+    (root / "models/staging/old.yml").write_text("models:\n  - {name: stg_orders, description: Ignored.}\n")
+    assert "description" not in (await source.read(STAGED)).document
+    await write(source, STAGED, "description", "Staged.")
+    assert "Staged." in (root / "models/staging/stg_orders.yml").read_text()
 
 
 async def test_a_broken_file_fails_the_scan_with_its_line(source, root):

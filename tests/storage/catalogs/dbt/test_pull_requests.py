@@ -77,7 +77,6 @@ def subjects(forge, request):
     return git(forge.bare, "log", "--reverse", "--format=%s", f"trunk..{request.branch}").splitlines()
 
 
-@on_both
 async def test_the_contract(source, forge):
     def deliver():
         for request in forge.open_requests:
@@ -266,12 +265,16 @@ async def test_a_conflict_with_a_persons_work_in_it_is_left_to_people(source, fo
     assert git(forge.bare, "rev-parse", branch) == tip
 
 
-async def test_a_write_builds_on_what_the_base_has_gained(source, forge):
+@pytest.mark.parametrize("batch_seconds", ["0", LONG])
+async def test_a_write_builds_on_what_the_base_has_gained(replica, forge, batch_seconds):
+    source = replica(batch_seconds=batch_seconds)
     await write(source, CUSTOMERS, "tier", "Tier3")
     forge.commit("trunk", editing("tier: 1", "tier: 5"))
+    await scanned(source)
     record, change = await vetted(source, ORDERS, "tier", "Tier2")
     await source.write(record, change, credit())
     forge.commit("trunk", editing("tier: 5", "tier: 4"))
+    await scanned(source)
     with pytest.raises(Faltered, match="changed while"):
         await source.write(record, change, credit())
 

@@ -216,6 +216,11 @@ def test_what_an_alias_shares_is_not_edited(place):
         put(sheet, place, "new")
 
 
+def test_a_comment_left_behind_does_not_join_the_block_above():
+    sheet = Sheet("a: |\n  text\nb:\n    c: 1\n    \n    # why\n")
+    assert drop(sheet, ("b", "c")).text == "a: |\n  text\n\n\n# why\n"
+
+
 def test_a_drop_that_would_uncover_another_value_is_not_made():
     with pytest.raises(Tangled):
         drop(Sheet("a: 1\nb: 2\na: 3\n"), ("a",))
