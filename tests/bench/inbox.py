@@ -7,19 +7,15 @@ import tempfile
 import time
 from datetime import UTC, datetime
 
-from sqlalchemy import insert
-
 from metamend_bot.slack.views import inbox as views
 from metamend_core.changes import Change, Edit
 from metamend_core.context import Runner
 from metamend_core.policy import Policy
 from metamend_core.ports.inbox import Browse, Scope
-from metamend_core.tasks import ChangeRequest, OpenTask, Route
+from metamend_core.tasks import ChangeRequest, OpenTask, Route, Status
 from metamend_core.usecases import roster
 from metamend_core.usecases.inbox import look_at_inbox
 from metamend_storage.database import open_database
-from metamend_storage.sql import to_json
-from metamend_storage.stores.tasks import inbox, tasks
 from tests.company import BOB, DEV, EVE, PEOPLE, POLICY, Company, table
 
 ASSETS = 1_000
@@ -27,33 +23,22 @@ BATCH = 20_000
 
 
 def fill(cx, first, last):
-    """Rows are written as they are stored, since proposing a million changes takes far longer."""
-    task = ChangeRequest(
-        asset_id=1,
-        asset="shop.t0",
-        created_at=cx.now,
-        updated_at=cx.now,
-        proposer=BOB.handle,
-        route=Route({DEV.handle: "an owner"}),
-        change=Change((Edit(("description",), None, "One row per order."),)),
+    """Straight into the store, since proposing a million changes takes far longer."""
+    cx.db.tasks.save(
+        [
+            ChangeRequest(
+                asset_id=n // 10 % ASSETS + 1,
+                asset=f"shop.t{n // 10 % ASSETS}",
+                status=Status.REJECTED if n % 10 else Status.OPEN,
+                created_at=cx.now,
+                updated_at=cx.now,
+                proposer=BOB.handle if n % 5 == 0 else f"p{n % 997}@example.com",
+                route=Route({} if n % 10 else {DEV.handle: "an owner"}),
+                change=Change((Edit(("description",), None, f"Wording {n}"),)),
+            )
+            for n in range(first, last)
+        ]
     )
-    same = {
-        "campaign_only": False,
-        "version": 1,
-        "kind": task.kind,
-        "created_at": 0,
-        "updated_at": 0,
-        "body": to_json(task),
-    }
-    rows = [
-        same
-        | {"id": n, "asset_id": n // 10 % ASSETS + 1, "status": "applied" if n % 10 else "open"}
-        | {"live_key": None if n % 10 else str(n), "proposer": BOB.handle if n % 5 == 0 else f"p{n % 997}"}
-        for n in range(first, last)
-    ]
-    cx.db.connection.execute(insert(tasks), rows)
-    waiting = [{"person": DEV.handle, "kind": task.kind, "task_id": r["id"]} for r in rows if r["live_key"]]
-    cx.db.connection.execute(insert(inbox), waiting)
 
 
 async def measure(url, size):

@@ -41,7 +41,8 @@ def aimed(cx: Context, sheet: Sheet, target: Target | None) -> Sheet:
     """The sheet for another asset or column, with what was entered so far."""
     if target is None:
         return sheet
-    before = {slot.field: slot for slot in sheet.slots}
+    # A saved answer goes along even from an asset that has those very words.
+    before = {s.field: replace(s, held=()) if sheet.purpose is Purpose.SAVE else s for s in sheet.slots}
     slots = tuple(
         slot.with_edits_of(before[slot.field], cx.fields[slot.field]) if slot.field in before else slot
         for slot in slots_at(cx.fields, target)

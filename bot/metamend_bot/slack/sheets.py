@@ -74,7 +74,7 @@ def fits(text: str) -> bool:
 
 
 def filled_in(cx: Context, sheet: Sheet, inputs: Mapping[str, Any]) -> list[Slot]:
-    """The slots as the person left them. Slack may report an input that was not touched as null."""
+    """The slots as the person left them. One without an input is as it was."""
     slots = []
     for index, slot in enumerate(sheet.slots):
         field, given = cx.fields[slot.field], inputs.get(input_name(index))

@@ -80,11 +80,14 @@ class Visit:
         """The `state` of the form that this happened in."""
         return msgspec.convert(self._state, shape)
 
-    def inputs(self) -> dict[str, Any]:
-        """What the view's fields hold, by their names."""
+    def inputs(self, *, skip_null: bool = False) -> dict[str, Any]:
+        """What the view's fields hold, by their names. Slack may report an untouched one as null."""
         blocks = (self.view.get("state") or {}).get("values", {})
         return {
-            name.partition("#")[0]: _value(held) for name, block in blocks.items() for held in block.values()
+            name.partition("#")[0]: _value(held)
+            for name, block in blocks.items()
+            for held in block.values()
+            if not skip_null or any(value is not None for key, value in held.items() if key != "type")
         }
 
     async def write(self, case: Case[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
@@ -156,8 +159,8 @@ def wire(form: Form, spot: Spot) -> dict[str, Any]:
 
 
 def _value(element: dict[str, Any]) -> Any:
-    if element.get("selected_options") is not None:
-        return [option["value"] for option in element["selected_options"]]
+    if "selected_options" in element:
+        return [option["value"] for option in element["selected_options"] or ()]
     if "selected_option" in element:
         return (element["selected_option"] or {}).get("value")
     keys = ("value", "selected_user", "selected_users", "selected_date", "selected_conversation")

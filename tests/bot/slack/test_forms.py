@@ -95,7 +95,7 @@ async def test_an_input_that_comes_back_null_changes_nothing_and_removing_takes_
     await office.slack.send({"type": "view_submission", "user": {"id": ann.id}, "team": None, "view": view})
     assert [edit.field for edit in (await office.task(1)).change.edits] == ["tier"]
     await form_for(ann, "shop.sales.orders")
-    await ann.submit({"Remove": ["Remove the description"]})
+    await ann.submit({"Remove": ["The description"]})
     assert "description" not in await office.document("orders")
 
 
@@ -162,7 +162,7 @@ async def test_editing_approves_and_records_both_texts(office):
     await office.ann.click(card, "Edit")
     assert (await office.ann.form()).values == {"Description": "One row per payed order."}
     await office.ann.submit({"Description": "One row per paid order."})
-    await card.shows("Applied.", "As proposed: description: One row per payed order.")
+    await card.shows("Applied.", "As proposed: description: “One row per payed order.”")
     assert (await office.document("orders"))["description"] == "One row per paid order."
     texts = {event.what: event.change.edits[0].new for event in await office.events(1) if event.change}
     assert "payed" in texts[Happened.PROPOSED]

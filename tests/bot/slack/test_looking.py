@@ -10,7 +10,7 @@ async def test_the_card_shows_all_about_an_asset(office):
     for words in (
         *("shop.sales.orders", "domain sales", "One row per order.", "Tags: finance, pii (suggested)"),
         *("Owners: Ann", "Tier: Tier2 (Important to several teams)", "Downstream: shop.sales.refunds"),
-        *("4 columns", "address.city", "#2 add tag pii  waits for Ann", "tier: Tier2 (Ann, #1)"),
+        *("4 columns", "address.city", "#2 add tag pii  waits for Ann", "tier: Tier2  #1 approved by Ann"),
     ):
         assert words in card.text
     assert card.message.buttons == ["Suggest a change", "Ask the owner", "Post here"]
@@ -53,8 +53,10 @@ async def test_search_lists_matches_that_open(open_office):
 
 async def test_under_a_posted_card_replies_need_no_name(office):
     private = (await office.bob.command("/meta show orders", "#data")).message
+    twice = private.snapshot()
     await office.bob.click(private, "Post here")
-    await office.bob.click(private, "Post here")
+    await office.bob.click(twice, "Post here")
+    await private.shows("The card is posted.")
     await office.settled()
     [card] = [message for message in office.cat.messages if "Posted by Bob" in message.text]
     await office.cat.reply(card, "tag me when this is fixed")
@@ -96,3 +98,34 @@ async def test_tasks_lists_both_directions(office):
     assert "1 task waits for you." in listing.text
     await office.ann.click(listing.message, "Open")
     await office.ann.form("Bob proposed")
+
+
+async def test_a_reply_under_a_columns_card_never_describes_the_asset(office):
+    await office.ann.dm_bot("show orders")
+    await office.settled()
+    await office.ann.reply(await office.ann.sees("4 columns"), "@Metamend show email")
+    await office.ann.sees("shop.sales.orders.email")
+    await office.ann.click((await office.ann.command("/meta show orders.id", "#data")).message, "Post here")
+    await office.settled()
+    await office.ann.reply(await office.cat.sees("shop.sales.orders.id"), "describe The key")
+    assert await office.tasks() == []
+
+
+async def test_a_channel_shared_a_moment_ago_gets_no_card(office):
+    private = (await office.bob.command("/meta show orders", "#data")).message
+    office.slack.change_channel("#data", shared=True)
+    await office.bob.click(private, "Post here")
+    await private.shows("shared with another company")
+    assert office.cat.messages == []
+
+
+async def test_forms_on_top_of_forms_stay_within_slacks_three(office):
+    ann = office.ann
+    await office.propose(BOB, "orders", "tier", "1")
+    await ann.click((await ann.command("/meta search orders")).message, "Show")
+    await ann.choose(await ann.form("4 columns"), "Open a task", "1")
+    await ann.click(await ann.form("Task #1"), "Show asset")
+    await ann.click(await ann.form("4 columns"), "Suggest a change")
+    await ann.submit({"Tier": "Tier3"})
+    await ann.form("Applied.")
+    assert len(ann.modals) == 3

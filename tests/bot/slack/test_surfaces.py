@@ -135,7 +135,7 @@ def test_the_inbox(task, scope, total, depth, teams):
         away=True,
     )
     results = inbox.results([Result(row.view, task.task.note) for row in rows])
-    assert_fine(inbox.home(view), inbox.window(view), inbox.digest_of(view, view), results)
+    assert_fine(inbox.home(view), inbox.window(view), inbox.listing(view, view), results)
 
 
 @given(hostile(500) | st.text(min_size=1))

@@ -47,7 +47,7 @@ def register(routes: Routes) -> None:
 
 def _tasks(cx: Context, call: Call) -> Message:
     proposed = look_at_inbox(cx, call.actor, Browse(Scope.PROPOSED, live=True))
-    return inbox.digest_of(look_at_inbox(cx, call.actor, Browse()), proposed)
+    return inbox.listing(look_at_inbox(cx, call.actor, Browse()), proposed)
 
 
 def _desk(cx: Context, user_id: str) -> Desk:

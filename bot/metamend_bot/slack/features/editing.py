@@ -57,7 +57,7 @@ def _form(cx: Context, actor: Person, purpose: Purpose, task_id: int) -> Form:
 
 def _as_left(cx: Context, visit: Visit) -> tuple[Sheet, list[Slot]]:
     sheet = sheets.recall(cx, visit.state(str))
-    return sheet, sheets.filled_in(cx, sheet, visit.inputs())
+    return sheet, sheets.filled_in(cx, sheet, visit.inputs(skip_null=True))
 
 
 async def _edited(visit: Visit) -> dict[str, Any] | None:

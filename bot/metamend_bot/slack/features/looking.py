@@ -4,6 +4,7 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from metamend_bot.slack import blocks as b
 from metamend_bot.slack import replies, typed
@@ -24,7 +25,7 @@ from metamend_bot.slack.web import SlackRefused
 from metamend_bot.worker import Closing
 from metamend_core.assets import Target
 from metamend_core.context import Context
-from metamend_core.documents import COLUMNS
+from metamend_core.documents import COLUMNS, key_in
 from metamend_core.jobs import Job, Priority
 from metamend_core.people import Person
 from metamend_core.ports.outbox import Claim
@@ -64,10 +65,13 @@ def _show(cx: Context, call: Call) -> Message:
         number = call.task_ids[-1]
     if number is not None and not rest:
         return card(look_at_task(cx, number), "" if call.public else call.actor.handle)
-    if call.rest:
-        target = call.target(cx, call.rest.rstrip("?"))
-    elif call.asset_id is not None:
-        target = Target(cx.db.assets.get(call.asset_id))
+    words = call.rest.rstrip("?")
+    above = None if call.asset_id is None else cx.db.assets.get(call.asset_id)
+    column = key_in(above.document.get(COLUMNS, {}), typed.name(words).removeprefix(".")) if above else None
+    if above and (column or not words):
+        target = Target(above, column)
+    elif words:
+        target = call.target(cx, words)
     else:
         raise Misuse("Which asset, or which task?")
     view = look_at_asset(cx, target)
@@ -75,10 +79,7 @@ def _show(cx: Context, call: Call) -> Message:
 
 
 def _hint(target: Target) -> str:
-    """A reply is about the whole asset, unless it names a column."""
-    if target.column is None:
-        return _REPLY_HINT
-    return _REPLY_HINT.replace("tag pii", f"tag .{b.cut(target.column, 100)} pii")
+    return _REPLY_HINT if target.column is None else ""
 
 
 def _search(cx: Context, call: Call) -> Message:
@@ -114,7 +115,8 @@ async def _task_clicked(visit: Visit) -> None:
 
 
 async def _post_clicked(visit: Visit) -> None:
-    spot = visit.spot
+    # A private card gives way to the posted one. A form may have been opened from any other message.
+    spot = replace(visit.spot, fleeting=visit.spot.fleeting and not visit.in_form)
     # A second click on the same card finds the message of the first.
     key = f"{spot.channel}/{visit.view.get('id') or visit.body['container']['message_ts']}/{visit.value}"
 
@@ -166,7 +168,8 @@ async def _post(bot: Bot, claim: Claim) -> Closing | None:
     def close(cx: Context) -> None:
         if store:
             store(cx)
-        if remark:
-            replies.reply(cx, spot, Message(remark))
+        if remark or spot.fleeting:
+            done = "The card is posted." if here else "The card is in your conversation with me."
+            replies.reply(cx, spot, Message(remark or done), replaces=spot.fleeting)
 
     return close

@@ -54,7 +54,7 @@ async def _asked_for(visit: Visit) -> None:
 
 def _as_left(cx: Context, visit: Visit) -> tuple[Sheet, str]:
     """The sheet with what was entered, and the token of what its pickers hold."""
-    sheet, inputs = sheets.recall(cx, visit.state(str)), visit.inputs()
+    sheet, inputs = sheets.recall(cx, visit.state(str)), visit.inputs(skip_null=True)
     asset = inputs.get(ASSET) or (str(sheet.asset.id) if sheet.asset else "")
     column = inputs.get(COLUMN) or ""
     picked = column if column.partition(":")[0] == asset else asset

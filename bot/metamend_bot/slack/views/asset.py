@@ -34,7 +34,9 @@ def asset_card(
         if b.size([head, body, tail]) <= budget:
             break
     body, _ = b.within(budget - b.size([head, tail]), ([block] for block in body), 40)
-    return Message(view.target.name, [*head, *body, *tail], asset_id=view.target.asset.id)
+    # A reply such as `describe ...` is about the whole asset, which is not what a column's card suggests.
+    subject = view.target.asset.id if view.target.column is None else None
+    return Message(view.target.name, [*head, *body, *tail], asset_id=subject)
 
 
 def found(text: str, assets: Sequence[Asset], org: Org) -> Message:
@@ -46,7 +48,8 @@ def found(text: str, assets: Sequence[Asset], org: Org) -> Message:
         owners = names(org, asset.document.get("owners", ()), most=2)
         about = _one_line(asset.document.get("description") or "No description yet", 110)
         show = b.button("Show", Action.SHOW_ASSET, asset.id)
-        rows.append([b.section(asset.name, show, limit=500), b.context(asset.kind, owners, about, limit=250)])
+        details = b.context(asset.kind.capitalize(), owners, about, limit=250)
+        rows.append([b.divider(), b.section(asset.name, show, limit=500), details])
     blocks, count = b.within(b.MESSAGE_BUDGET - 700, rows, 45)
     more = count < len(assets)
     words = f"{'The best ' if more else ''}{b.counted(count, 'match', 'matches')} for {quoted(text)}"
@@ -161,12 +164,10 @@ def _task(task: Task, org: Org, width: int) -> list[Piece]:
 def _event(event: Event, org: Org, width: int) -> list[Piece]:
     day = event.at.astimezone(org.policy.timezone)
     who = b.cut(org.name(event.actor), width)
-    if event.what in (Happened.ADDED, Happened.GONE) or not event.change:
-        words = f"{'dropped' if event.what is Happened.GONE else event.what}" + (who and f" by {who}")
-    else:
-        credit = ", ".join(filter(None, (who, f"#{event.task_id}" if event.task_id else "")))
-        words = summary(event.change, org, width) + (credit and f" ({credit})")
-    return [f"{day.day} {day:%b %Y}: {words}"]
+    verb = {Happened.APPLIED: "approved", Happened.GONE: "dropped"}.get(event.what, event.what)
+    credit = (f"#{event.task_id} " if event.task_id else "") + verb + (who and f" by {who}")
+    what = summary(event.change, org, width) if event.change else ""
+    return [f"{day.day} {day:%b %Y}: {what or credit}", what and b.styled(f"  {credit}", "italic")]
 
 
 def _ways_on(view: AssetView, most: int) -> list[Element]:

@@ -36,13 +36,15 @@ def card(
     tail = [*_remarks(view), *_status(view, viewer), _footer(view, viewer)]
     buttons = _buttons(task, viewer)
     if isinstance(task, ChangeRequest):
-        room = budget - b.size([head, tail, buttons]) - 300
+        room = budget - b.size([head, tail, buttons]) - 450
         body, whole = change_blocks(task.change, org, max(room, 1_000), task.found)
     else:
         body = [b.rich(b.quote(b.cut(task.question, 1_500)))] if task.question else []
         whole = b.units(task.question) <= 1_500
     if not whole or len(view.comments) > 1 or any(b.units(c.note) > 300 for c in view.comments):
         buttons.append(b.button("Show all", Action.WHOLE, task.id))
+    if task.waiting:
+        buttons.append(b.button("Show asset", Action.SHOW_ASSET, task.asset_id))
     name = STORED_CARD_BUTTONS if stored else CARD_BUTTONS
     blocks = [*head, *body, *tail, *([b.actions(*buttons) | {"block_id": name}] if buttons else [])]
     return Message(f"{state(view)}: {gist(task, org)} on {task.asset}", blocks, task_id=task.id)
@@ -127,6 +129,8 @@ def _remarks(view: TaskView) -> list[Block]:
     notes = list(task.change.notes) if isinstance(task, ChangeRequest) and task.waiting else []
     if task.origin.author and task.origin.author != task.proposer:
         notes.append(f"In the words of {org.name(task.origin.author)}.")
+    if isinstance(task, OpenTask) and task.waiting and (day := task.snoozed_until):
+        notes.append(f"Snoozed until {day.day} {day:%b %Y}.")
     if isinstance(task, ChangeRequest) and task.proposed:
         notes.append(f"Edited in review. As proposed: {summary(task.proposed, org, 200)}")
     blocks = [b.context(" ".join(notes), limit=900)] if notes else []

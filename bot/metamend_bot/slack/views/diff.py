@@ -21,7 +21,7 @@ from metamend_bot.slack.blocks import (
 from metamend_core.changes import Change, Edit
 from metamend_core.fields import Field, Holds
 from metamend_core.org import Org
-from metamend_core.refusals import listed
+from metamend_core.refusals import listed, quoted
 
 _WORDS = re.compile(r"\w+\s*|[^\w\s]\s*|\s+")
 _MOST_RUNS = 60
@@ -56,13 +56,17 @@ def summary(change: Change, org: Org, limit: int = 150) -> str:
     for edit in change.edits[:5]:
         field = field_of(edit, org)
         value = _value(edit, edit.new if edit.new is not None else edit.old, org)
+        where = "" if edit.column is None else f" {'on' if field.many else 'of'} {cut(edit.column, 60)}"
         if field.many:
-            words = f"{'remove' if edit.new is None else 'add'} {field.noun} {value}"
+            phrases.append(f"{'remove' if edit.new is None else 'add'} {field.noun} {value}{where}")
         elif edit.new is None:
-            words = f"clear the {field.noun}"
+            phrases.append(f"clear the {field.noun}{where}")
+        elif field.holds is Holds.TEXT:
+            # A long text leaves room for what else is changed.
+            room = max(limit // len(change.edits[:5]) - len(field.noun + where) - 6, 20)
+            phrases.append(f"{field.noun}{where}: {quoted(' '.join(value[: 2 * limit].split()), room)}")
         else:
-            words = f"{field.noun}: {' '.join(value[: 2 * limit].split())}"
-        phrases.append(words if edit.column is None else f"{edit.column} → {words}")
+            phrases.append(f"{field.noun}{where}: {value}")
     return cut("; ".join(phrases) + ("; …" if len(change.edits) > 5 else ""), limit)
 
 

@@ -140,7 +140,7 @@ def _removals(slots: Sequence[Slot], sheet: Sheet, org: Org, key: str) -> Iterat
     if sheet.purpose not in (Purpose.SUGGEST, Purpose.REVISE):
         return
     options = [
-        b.option(f"Remove the {_label(slot, sheet, org).lower()}", index)
+        b.option(f"The {_label(slot, sheet, org).lower()}", index)
         for index, slot in enumerate(slots)
         if slot.held and slot.wanted and not org.policy.fields[slot.field].many
     ]

@@ -57,7 +57,7 @@ def window(view: InboxView) -> Form:
     return Form("Inbox", _inbox(view), Action.INBOX)
 
 
-def digest_of(waiting: InboxView, proposed: InboxView) -> Message:
+def listing(waiting: InboxView, proposed: InboxView) -> Message:
     """The answer to `tasks`."""
     words = f"{b.counted(waiting.total, 'task waits', 'tasks wait')} for you."
     words = words if waiting.total else "Nothing waits for you."
@@ -100,14 +100,15 @@ def _brief(view: InboxView, most: int) -> list[Block]:
 def _inbox(view: InboxView) -> list[Block]:
     blocks = [_tabs(view), *_filters(view)]
     if view.in_campaign and view.browse.scope is Scope.WAITING:
-        fill = b.button("Fill in many at once", _CAMPAIGN_TASKS)
+        fill = b.button("Answer in bulk", _CAMPAIGN_TASKS)
         blocks.append(b.section("A campaign asks you to fill in missing values.", fill))
+    several = _approve_buttons(view)
     for row in view.rows:
-        blocks += (b.divider(), *_row(row, view.person.handle))
+        blocks += (b.divider(), *_row(row, view.person.handle, tickable=bool(several)))
     blocks.append(b.divider())
     if not view.rows:
         blocks.append(b.line(*_emptiness(view)))
-    if several := _approve_buttons(view):
+    if several:
         blocks.append(b.actions(*several))
     if view.total > PAGE:
         blocks.append(b.actions(*_pager(view.browse.page, (view.total - 1) // PAGE)))
@@ -174,15 +175,14 @@ def _tick_value(row: Row) -> str | None:
     return None
 
 
-def _row(row: Row, viewer: str) -> list[Block]:
+def _row(row: Row, viewer: str, *, tickable: bool) -> list[Block]:
     task = row.view.task
     blocks = card(row.view, viewer, budget=_ROW_BUDGET).blocks
     buttons = blocks.pop()["elements"] if blocks[-1].get("block_id") == CARD_BUTTONS else []
     if not row.decidable and viewer not in task.proposers:
-        buttons = [button for button in buttons if button["action_id"] == Action.WHOLE]
-    buttons.append(b.button("Show asset", Action.SHOW_ASSET, task.asset_id))
-    if (value := _tick_value(row)) is None:
-        return [*blocks, b.actions(*buttons)]
+        buttons = [button for button in buttons if button["action_id"] in (Action.WHOLE, Action.SHOW_ASSET)]
+    if not tickable or (value := _tick_value(row)) is None:
+        return [*blocks, b.actions(*buttons)] if buttons else blocks
     tick = {"type": "checkboxes", "action_id": Control.TICK.value, "options": [b.option("Select", value)]}
     # A tick outlives a redraw, but not a revision.
     return [*blocks, b.actions(*buttons, tick) | {"block_id": ROW + value}]
@@ -190,7 +190,7 @@ def _row(row: Row, viewer: str) -> list[Block]:
 
 def _approve_buttons(view: InboxView) -> list[Element]:
     values = [value for row in view.rows if (value := _tick_value(row))]
-    if not values:
+    if len(values) < 2:
         return []
     ticked = b.button("Approve selected", Control.APPROVE_TICKED, style="primary")
     every = b.button(f"Approve all {len(values)} on this page", Control.APPROVE_SHOWN, ",".join(values))
@@ -200,7 +200,7 @@ def _approve_buttons(view: InboxView) -> list[Element]:
         "confirm": b.plain("Approve", 30),
         "deny": b.plain("Cancel", 30),
     }
-    return [ticked, every | {"confirm": confirm}] if len(values) > 1 else [ticked]
+    return [ticked, every | {"confirm": confirm}]
 
 
 def _pager(page: int, last: int) -> Iterator[Element]:
