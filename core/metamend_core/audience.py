@@ -47,6 +47,8 @@ def alerted_by(event: Event, task: Task, had_cards: Iterable[Place], actor: str)
     match event.what:
         case Happened.COMMENTED:
             people = [*task.proposers, *task.route.assignees, task.decided_by]
+        case Happened.REASSIGNED if task.bundled:
+            people = list(task.route.assignees)
         case Happened.REVISED | Happened.REASSIGNED:
             people = [who for who in task.route.assignees if who in holders]
         case Happened.DECLINED if not task.live:

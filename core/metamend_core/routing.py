@@ -1,15 +1,18 @@
 """Who is asked about a task. It is worked out afresh each time, from ownership as it is now."""
 
 from collections.abc import Collection, Iterator
+from functools import lru_cache
 from itertools import islice
 
 from metamend_core import ownership
+from metamend_core.org import Org
 from metamend_core.ownership import ADMIN, Capacities, Facts, standing
 from metamend_core.rules import ORDINARY, REVIEWER, Quorum, quorum
-from metamend_core.tasks import ChangeRequest, Route, Status, Task
+from metamend_core.tasks import ChangeRequest, OpenTask, Route, Status, Task
 
 MOST_ASKED = 10
 """Of one level. The others keep their rights, and find the task among their team's."""
+_QUARTER_HOUR = 900
 
 
 def quorum_of(task: Task, facts: Facts) -> Quorum:
@@ -20,7 +23,7 @@ def route(task: Task, facts: Facts) -> Route:
     if not task.waiting:
         return Route()
     if not isinstance(task, ChangeRequest):
-        return reviewers(task, facts)
+        return _route_open(task, facts)
     if task.own and task.status is not Status.OPEN:
         capacity = standing(facts.org, task.proposer, facts.document)
         if capacity and facts.org.reachable(task.proposer):
@@ -42,6 +45,23 @@ def route(task: Task, facts: Facts) -> Route:
         return Route(asked, found.because, found.channels)
     because = f"It needs {awaited[-1]}, and none can be reached. Name one in the policy file, or reject it."
     return Route(reviewers(task, facts).assignees, because)
+
+
+def _route_open(task: OpenTask, facts: Facts) -> Route:
+    """A campaign opens thousands of untouched tasks, and those of the same owners go the same way."""
+    if task.askers or task.declined_by or task.delegation or task.escalation:
+        return reviewers(task, facts)
+    known = _usual_routes(facts.org, int(facts.now.timestamp()) // _QUARTER_HOUR)
+    key = (facts.org.domain_of(facts.document), *facts.document.get("owners", ()))
+    if key not in known:
+        known[key] = reviewers(task, facts)
+    return known[key]
+
+
+@lru_cache(maxsize=2)
+def _usual_routes(org: Org, quarter_hour: int) -> dict[tuple[str | None, ...], Route]:
+    """Who is away changes at midnight, which falls on a quarter of an hour in every time zone."""
+    return {}
 
 
 def reviewers(task: Task, facts: Facts) -> Route:

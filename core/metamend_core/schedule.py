@@ -49,6 +49,13 @@ class Rhythm(Struct, frozen=True):
         working = WEEKDAYS[local.weekday()] in self.working_days
         return period if working and opens <= local < opens + _WORKING_DAY else None
 
+    def next_decent(self, earliest: datetime) -> datetime:
+        """The next moment at which a digest may go out, from this one on."""
+        start = self.period(earliest).start
+        opens = earliest.astimezone(self.zone).replace(hour=start.hour, minute=start.minute, second=0)
+        moments = (earliest, *(opens + timedelta(days) for days in range(8)))
+        return next((moment for moment in moments if moment >= earliest and self.due(moment)), earliest)
+
 
 def rhythm_of(org: Org, handle: str = "") -> Rhythm:
     """A person's, or the company's."""

@@ -34,6 +34,11 @@ def test_a_digest_is_due_in_working_hours_alone(schedule, now, period):
     assert (due and due.name) == period
 
 
+def test_what_is_handed_out_on_friday_night_waits_for_monday_morning():
+    moment = Rhythm("0 9 * * 3", BERLIN, WEEKDAYS[:5]).next_decent(datetime(2027, 3, 26, 22, tzinfo=UTC))
+    assert moment == datetime(2027, 3, 29, 7, tzinfo=UTC)
+
+
 @settings(derandomize=True, max_examples=60, deadline=None)
 @given(
     st.sampled_from(["0 9 * * mon", "30 2 * * *", "0 9,15 * * 1-5", "0 0 1 * *"]),

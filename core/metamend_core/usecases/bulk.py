@@ -22,11 +22,11 @@ from metamend_core.jobs import Job
 from metamend_core.people import Person
 from metamend_core.refusals import BadValue, Refusal
 from metamend_core.tasks import ChangeRequest, OpenTask, Status
-from metamend_core.usecases import propose, review
+from metamend_core.usecases import nudging, propose, review
 from metamend_core.usecases.answering import Overtaken, Value, fill, lock_open
 from metamend_core.usecases.find import lock_task
 from metamend_core.usecases.groups import colleagues
-from metamend_core.usecases.record import record
+from metamend_core.usecases.record import record_all
 
 BULK = "bulk"
 MOST_TASKS = 2_000
@@ -176,6 +176,8 @@ def _advance(cx: Context, slot: Slot) -> bool:
         except Refusal as refusal:
             result = Result(refused=str(refusal), overtaken=isinstance(refusal, Overtaken))
         results.append(result)
+    for handle in {result.to for result in results[len(batch.results) :] if result.to}:
+        nudging.look_again(cx, handle)
     cx.db.memos.put(slot.key, cx.now + KEPT, replace(batch, results=tuple(results)))
     return True
 
@@ -194,7 +196,7 @@ def _answer(cx: Context, actor: Person, batch: Batch, item: Item, earlier: list[
         step = answers.should_be_dropped(task, actor, facts)
     else:
         step = answers.not_mine(task, actor, facts)
-    record(cx, step, asset, actor=actor.handle)
+    record_all(cx, [(step, asset)], actor=actor.handle, silent=task.bundled)
     return Result(before=task, to=to)
 
 
@@ -221,7 +223,8 @@ def _take_back(cx: Context, actor: Person, reply: Reply, result: Result) -> Resu
             raise Overtaken("It has moved on since.")
         if not task.waiting and not _still_wanted(cx, task, asset):
             raise Overtaken("It is no longer asked for.")
-        record(cx, answers.take_back(task, result.before, actor, cx.facts(asset)), asset, actor=actor.handle)
+        step = answers.take_back(task, result.before, actor, cx.facts(asset))
+        record_all(cx, [(step, asset)], actor=actor.handle, silent=task.bundled)
         return Result()
     if result.change_id:
         change, asset = lock_task(cx, result.change_id)

@@ -21,7 +21,7 @@ from metamend_core.tasks import OpenTask, Task
 from metamend_core.usecases.record import record_all
 
 SWEEP = "campaign_sweep"
-_BATCH = 400
+_BATCH = 250
 _UNWANTED = "No campaign asks for it any more."
 
 

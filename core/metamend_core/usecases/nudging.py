@@ -13,7 +13,10 @@ from metamend_core.usecases import enrol
 from metamend_core.usecases.workload import has_work
 
 DIGEST = "digest"
+LOOK_AGAIN = "digest_owed"
 TEAM_SUMMARY = "team_summary"
+_HANDING_OUT = timedelta(minutes=10)
+"""Time for a lead to finish, so that one digest has all that they hand out."""
 _KEPT = timedelta(days=7)
 """Beyond the end of a period."""
 
@@ -45,7 +48,7 @@ class _Latest(Struct, frozen=True):
 async def nudge(runner: Runner, campaign_id: int | None = None) -> list[str]:
     """Queue this period's digests now, for everyone or for a campaign's people. Returns who is to get one."""
     await _finish_starts(runner)
-    return await _queue_for(runner, await runner.read(lambda cx: cx.db.campaigns.people_asked(campaign_id)))
+    return await nudge_people(runner, await runner.read(lambda cx: cx.db.campaigns.people_asked(campaign_id)))
 
 
 async def nudge_due(runner: Runner) -> None:
@@ -55,8 +58,18 @@ async def nudge_due(runner: Runner) -> None:
         people = await runner.read(
             lambda cx: [who for who in cx.db.campaigns.people_asked() if rhythm_of(cx.org, who) in due]
         )
-        await _queue_for(runner, people)
+        await nudge_people(runner, people)
         await runner.write(_looked_at, due)
+
+
+async def nudge_people(runner: Runner, people: Sequence[str]) -> list[str]:
+    return [who for who in people if await runner.read(_is_owed, who) and await runner.write(_queue, who)]
+
+
+def look_again(cx: Context, handle: str) -> None:
+    """Someone who is handed work gets this period's digest, if they have had none, and need not wait."""
+    moment = rhythm_of(cx.org, handle).next_decent(cx.now + _HANDING_OUT)
+    cx.db.outbox.put([Job(topic=LOOK_AGAIN, key=handle, lane=LOOK_AGAIN, not_before=moment)], cx.now)
 
 
 def is_latest(cx: Context, wanted: Nudge) -> bool:
@@ -90,10 +103,6 @@ async def _finish_starts(runner: Runner) -> None:
     """Or the one digest of this period would miss tasks that are about to open."""
     if not all(campaign.enrolled for campaign in await runner.read(lambda cx: cx.db.campaigns.unclosed())):
         await enrol.sweep(runner)
-
-
-async def _queue_for(runner: Runner, people: Sequence[str]) -> list[str]:
-    return [who for who in people if await runner.read(_is_owed, who) and await runner.write(_queue, who)]
 
 
 def _is_owed(cx: Context, handle: str) -> bool:

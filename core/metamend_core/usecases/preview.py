@@ -5,8 +5,10 @@ from collections.abc import Callable
 
 from msgspec import Struct, field
 
-from metamend_core.campaigns import UNOWNED, Plan, lacking, team_of
+from metamend_core.assets import Asset
+from metamend_core.campaigns import UNOWNED, Plan, Scope, lacking, team_of
 from metamend_core.context import Context, Runner
+from metamend_core.refusals import Refusal, quoted
 from metamend_core.routing import route
 from metamend_core.tasks import OpenTask
 from metamend_core.usecases.workload import SHOWN, Digest, Entry, Pile, heaviest
@@ -58,6 +60,29 @@ async def preview(runner: Runner, plan: Plan, seen: Callable[[int], None] = lamb
     return found
 
 
+async def require_assets(runner: Runner, scope: Scope) -> None:
+    """A scope that fits nothing is most likely misspelt."""
+    last = 0
+    while assets := await runner.read(_assets_after, last):
+        if await runner.read(_any_covered, scope, assets):
+            return
+        last = assets[-1].id
+    raise Refusal(nothing_in(scope))
+
+
+def nothing_in(scope: Scope) -> str:
+    advice = "Import or sync a catalog first." if scope == Scope() else "Check the spelling."
+    return f"No asset is in its scope: {quoted(scope.words, 500)}. {advice}"
+
+
+def _assets_after(cx: Context, asset_id: int) -> list[Asset]:
+    return cx.db.assets.after(asset_id, _BATCH)
+
+
+def _any_covered(cx: Context, scope: Scope, assets: list[Asset]) -> bool:
+    return any(scope.covers(cx.org, asset) for asset in assets)
+
+
 class _Batch(Struct, frozen=True):
     last: int
     size: int
@@ -66,7 +91,7 @@ class _Batch(Struct, frozen=True):
 
 
 def _look_after(cx: Context, plan: Plan, asset_id: int) -> _Batch | None:
-    if not (assets := cx.db.assets.after(asset_id, _BATCH)):
+    if not (assets := _assets_after(cx, asset_id)):
         return None
     covered = [asset for asset in assets if plan.scope.covers(cx.org, asset)]
     missing = [asset for asset in covered if lacking(plan.need, cx.org, asset.document)]

@@ -166,6 +166,11 @@ async def test_a_lead_hands_out_snoozes_and_drops_whole_schemas(open_office, clo
         [],
     ]
     assert office.cat.inbox == office.eve.inbox == []
+    await office.tick(minutes=10)
+    assert [len(who.inbox) for who in (office.cat, office.eve)] == [1, 1]
+    assert "2 missing tiers" in office.cat.inbox[0].text
+    await office.cat.command("/meta reassign 1 @bob")
+    await office.bob.sees("Cat asks you to decide #1", "needs a tier")
     await office.sam.click((await office.sam.command("/meta campaign")).message, "Details")
     await office.sam.form("dw.s3.t001 Dev: It should be dropped.", "0 of 8 done, 2 dismissed")
 

@@ -11,7 +11,7 @@ from metamend_bot.wiring import Installation
 from metamend_core.campaigns import UNOWNED, Scope, State
 from metamend_core.usecases import campaigning, enrol
 from metamend_core.usecases.campaigning import Standing, find_campaign, standing
-from metamend_core.usecases.preview import Preview, preview
+from metamend_core.usecases.preview import Preview, preview, require_assets
 
 _MOST_DISMISSED = 10_000
 _number = click.argument("number", type=click.IntRange(1))
@@ -61,6 +61,8 @@ async def start(
         with _progress(total) as seen:
             found = await preview(runner, plan, seen)
         return _print_preview(found, as_json)
+    if plan.scope != Scope():
+        await require_assets(runner, plan.scope)
     campaign, new = await runner.write(campaigning.start, None, plan)
     with _progress(total) as seen:
         await enrol.sweep(runner, seen)
@@ -70,7 +72,7 @@ async def start(
     say(f"Started campaign {campaign.id}." if new else f"Campaign {campaign.id} asks for just that already.")
     _print_standing(now)
     if not now.progress.open:
-        say("Nothing in its scope lacks that today. Assets join as they come to. To check it, use --dry-run.")
+        say("Nothing in its scope lacks that today. Any asset that comes to lack it will join.")
     elif campaign.state is State.RUNNING:
         say("\nOwners hear of it in their next digest. To send this period's now: metamend nudge")
     if now.teams.get(UNOWNED) and not runner.policy.stewards:

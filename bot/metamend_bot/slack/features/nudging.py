@@ -29,6 +29,7 @@ def register(routes: Routes) -> None:
     routes.jobs |= {
         nudging.DIGEST: _send_digest,
         nudging.TEAM_SUMMARY: _send_team_summary,
+        nudging.LOOK_AGAIN: _look_again,
         enrol.SWEEP: lambda bot, _: enrol.sweep(bot.runner),
         NUDGE: lambda bot, _: nudging.nudge_due(bot.runner),
         CHASE: lambda bot, _: overdue.chase(bot.runner),
@@ -42,6 +43,10 @@ def _recheck(cx: Context) -> None:
     roster.reroute_soon(cx)
     if cx.db.campaigns.unclosed():
         enrol.sweep_soon(cx)
+
+
+async def _look_again(bot: Bot, claim: Claim) -> None:
+    await nudging.nudge_people(bot.runner, [claim.key])
 
 
 async def _send_digest(bot: Bot, claim: Claim) -> Closing | None:

@@ -13,7 +13,7 @@ from metamend_core.needs import Need
 from metamend_core.org import Org
 from metamend_core.tasks import Task
 from metamend_core.usecases.campaigning import Standing
-from metamend_core.usecases.preview import Preview
+from metamend_core.usecases.preview import Preview, nothing_in
 
 MOST_LISTED = 8
 DISMISSED_LISTED = 30
@@ -112,13 +112,15 @@ def preview_form(found: Preview, org: Org, today: date, key: str) -> Form:
     if found.sample:
         message = b.quote("\n".join(b.cut(line, 400) for line in digest_lines(found.sample)))
         blocks.append(b.rich(b.paragraph(b.bold(f"{org.name(found.lead)} would get")), message))
+    if not found.covered:
+        return Form("Preview", blocks)
     blocks.append(b.context("Starting sends nothing. Each person hears of it in their next digest."))
     return Form("Preview", blocks, CampaignAction.START, "Start", "Back", key)
 
 
 def preview_sentences(found: Preview) -> list[str]:
     if not found.covered:
-        return [f"No asset is in its scope ({b.cut(found.plan.scope.words, 500)}). Check the spelling."]
+        return [nothing_in(found.plan.scope)]
     sentences = (
         f"It is missing on {found.missing:,} of {b.counted(found.covered, 'asset')} in its scope.",
         found.people and f"{b.counted(len(found.people), 'person', 'people')} would be asked.",

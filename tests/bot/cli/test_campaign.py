@@ -1,0 +1,76 @@
+"""`metamend campaign` and `metamend nudge`, before any workspace was read and with no Slack token."""
+
+import json
+
+import pytest
+from click.testing import CliRunner
+
+from metamend_bot.cli import main
+
+CATALOG = """asset,owners,tier
+shop.sales.orders,team:sales,
+shop.sales.refunds,team:sales,Tier2
+shop.web.events,bob@example.com,
+shop.web.clicks,,
+"""
+POLICY = "stewards: [sam@example.com]\nteams: {sales: {owners: [ann@example.com]}}\n"
+
+
+@pytest.fixture
+def metamend(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("METAMEND_DATABASE_URL", "METAMEND_CONFIG"):
+        monkeypatch.delenv(name, raising=False)
+    (tmp_path / "metamend.yml").write_text(POLICY)
+    (tmp_path / "catalog.csv").write_text(CATALOG)
+
+    def run(line, status=0):
+        result = CliRunner().invoke(main, line.split(), catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return json.loads(result.stdout) if "--json" in line else result.output
+
+    run("import catalog.csv")
+    return run
+
+
+def test_a_dry_run_shows_the_counts_and_the_message_and_starts_nothing(metamend):
+    said = metamend("campaign start --missing Tier --due 31.12.2099 --dry-run")
+    assert "It is missing on 3 of 4 assets" in said
+    assert "ann@example.com would get:\n  Your catalog digest: 1 missing tier." in said
+    assert "due 31 December 2099" in said
+    found = metamend("campaign start --missing tier --dry-run --json")
+    assert found["teams"] == {"sales": 1, "(no team)": 1, "(unowned)": 1}
+    assert metamend("campaign list --json") == metamend("tasks --json") == []
+
+
+def test_start_nudge_pause_and_close(metamend):
+    assert "3 open" in metamend("campaign start --missing tier")
+    assert "already" in metamend("campaign start --missing tiers")
+    metamend("campaign pause 1")
+    assert metamend("nudge --json")["queued"] == 0
+    metamend("campaign resume 1")
+    assert metamend("nudge --json")["people"] == ["ann@example.com", "bob@example.com", "sam@example.com"]
+    assert "Queued 0 digests" in metamend("nudge")
+    assert metamend("campaign show 1 --json")["teams"]["sales"] == {"open": 1, "done": 0, "dismissed": 0}
+    metamend("campaign close 1")
+    assert metamend("tasks --json") == []
+    assert "closed" in metamend("campaign list")
+    assert "closed for good" in metamend("campaign resume 1", 1)
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("start --missing colour", "There is no field called “colour”"),
+        ("start --missing column-tier", "A column has no tier"),
+        ("start --missing tier --team saels", "There is no team “saels”"),
+        ("start --missing tier --source hive", "There is no source “hive”"),
+        ("start --missing tier --domain saels", "No asset is in its scope"),
+        ("start --missing tier --pattern shpo.*", "No asset is in its scope"),
+        ("start --missing tier --due 2001-01-01", "has passed"),
+        ("close 99999999999999999999", "There is no campaign"),
+    ],
+)
+def test_a_mistake_is_named_and_starts_nothing(metamend, line, words):
+    assert words in metamend(f"campaign {line}", 1)
+    assert metamend("campaign list --json") == []
