@@ -1,6 +1,7 @@
 """The answers to an open task that are not a value. Like the decisions, these functions are pure."""
 
 from datetime import date
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -11,7 +12,7 @@ from metamend_core.ownership import Facts
 from metamend_core.people import Person
 from metamend_core.refusals import Refusal
 from metamend_core.routing import route
-from metamend_core.tasks import OpenTask, Status, Task
+from metamend_core.tasks import OpenTask, Task
 
 SHOULD_BE_DROPPED = "It should be dropped."
 _TAKEN_BACK = "The answer was taken back."
@@ -51,17 +52,8 @@ def hand_to(task: OpenTask, actor: Person, to: Person, facts: Facts) -> Step[Tas
     return decisions.reassign(replace(task, snoozed_until=None), actor, to, facts)
 
 
-def take_back(task: OpenTask, before: OpenTask, actor: Person, facts: Facts) -> Step[Task]:
-    """Put a task back as it was before one of these answers."""
-    return Step(task).then(
-        facts,
-        Happened.REROUTED if task.waiting else Happened.REQUESTED,
-        by=actor.handle,
-        saying=_TAKEN_BACK,
-        status=Status.OPEN,
-        decided_by="",
-        note="",
-        delegation=before.delegation,
-        declined_by=before.declined_by,
-        snoozed_until=before.snoozed_until,
-    )
+def take_back(task: OpenTask, actor: Person, facts: Facts, **restored: Any) -> Step[Task]:
+    """Put back what one of these answers changed, for someone who then still has a say."""
+    what = Happened.REROUTED if task.waiting else Happened.REQUESTED
+    authority = decisions.require_say(replace(task, **restored), actor, facts)
+    return Step(task).then(facts, what, by=actor.handle, authority=authority, saying=_TAKEN_BACK, **restored)

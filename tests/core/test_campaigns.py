@@ -8,6 +8,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
+from metamend_core.batches import Batch, Item, Reply
 from metamend_core.campaigns import Progress, Scope, State
 from metamend_core.refusals import Refusal
 from metamend_core.tasks import Status
@@ -23,9 +24,10 @@ from metamend_core.usecases import (
     roster,
     sync,
 )
-from metamend_core.usecases.bulk import Batch, Item, Reply, Slot
+from metamend_core.usecases.bulk import Slot
 from metamend_core.usecases.preview import preview
 from metamend_core.usecases.workload import digest_for
+from metamend_storage.files.importer import import_paths
 from tests.campaigns import asked, progress, reimport, schemas, start, steer
 from tests.company import ANN, BOB, CAT, DEV, EVE, KIM, SAM, ZOE, table
 from tests.contract.memory import MemorySource
@@ -215,6 +217,35 @@ async def test_other_answers_stand_until_they_are_undone(company, reply, details
     await undo(company, ANN)
     assert [who for who in (ANN, KIM, CAT) if await asked(company, who)] == [ANN]
     assert await progress(company, 2) == Progress(open=1)
+
+
+async def test_undoing_a_snooze_leaves_a_later_handover_alone(company):
+    await start(company, patterns=("orders",))
+    await answer(company, ANN, [ORDERS], Reply.SNOOZE, until=date(2027, 4, 1))
+    await company.write(review.reassign, KIM, (await task_on(company, ORDERS)).id, CAT)
+    await undo(company, ANN)
+    assert await asked(company, CAT) == [ORDERS]
+
+
+async def test_a_form_that_is_submitted_again_makes_no_second_batch(company):
+    await start(company, patterns=("orders",))
+    first, again = [await answer(company, ANN, [ORDERS], Reply.NOT_MINE) for _ in range(2)]
+    assert first == again
+    with pytest.raises(Refusal, match="submitted already"):
+        await answer(company, ANN, [ORDERS], Reply.SET, ((None, "1"),))
+
+
+async def test_a_file_that_names_someone_who_left_changes_nothing_however_often_it_is_imported(
+    found, tmp_path
+):
+    company = await found(documents=[table(ORDERS, owners=[BOB])])
+    await company.write(roster.learn_people, [replace(ANN, deactivated=True)])
+    path = tmp_path / "old.csv"
+    path.write_text(f"asset,owners\n{ORDERS},{BOB.handle};{ANN.handle}\n")
+    for _ in range(2):
+        report = await import_paths(company.runner, [path])
+        assert list((await company.document(ORDERS))["owners"]) == [BOB.handle]
+    assert report.changed == 0
 
 
 async def test_a_snooze_ends_on_its_day(company, clock):

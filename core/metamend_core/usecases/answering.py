@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from metamend_core import decisions, rights
 from metamend_core.assets import Asset
+from metamend_core.batches import Value
 from metamend_core.campaigns import NEW_OWNER, departed
 from metamend_core.context import Context
 from metamend_core.documents import members
@@ -13,9 +14,6 @@ from metamend_core.tasks import ChangeRequest, OpenTask, Status
 from metamend_core.usecases import propose
 from metamend_core.usecases.draft import Wish
 from metamend_core.usecases.find import lock_task
-
-Value = tuple[str | None, str]
-"""The column, or None for the asset itself, and what was typed or picked."""
 
 
 class Overtaken(Refusal):

@@ -6,8 +6,7 @@ answered alone, and keeps what came of each, so that it can go on after a crash 
 
 from collections import Counter
 from collections.abc import Iterator
-from datetime import date, datetime, timedelta
-from enum import StrEnum
+from datetime import timedelta
 from itertools import count
 
 from msgspec import Struct
@@ -15,18 +14,17 @@ from msgspec.structs import replace
 
 from metamend_core import answers, rights
 from metamend_core.assets import Asset
-from metamend_core.campaigns import DEPARTURES
-from metamend_core.changes import Verdict
+from metamend_core.batches import Batch, Item, Reply, Result
 from metamend_core.context import Context, Runner
 from metamend_core.jobs import Job
 from metamend_core.people import Person
 from metamend_core.refusals import BadValue, Refusal
-from metamend_core.tasks import ChangeRequest, OpenTask, Status
-from metamend_core.usecases import nudging, propose, review
-from metamend_core.usecases.answering import Overtaken, Value, fill, lock_open
-from metamend_core.usecases.find import lock_task
+from metamend_core.tasks import OpenTask, Status
+from metamend_core.usecases import nudging
+from metamend_core.usecases.answering import Overtaken, fill, lock_open
 from metamend_core.usecases.groups import colleagues
 from metamend_core.usecases.record import record_all
+from metamend_core.usecases.retracting import take_back
 
 BULK = "bulk"
 MOST_TASKS = 2_000
@@ -34,46 +32,6 @@ BATCHES_A_SITTING = 10
 LONGEST_SNOOZE = timedelta(days=365)
 KEPT = timedelta(days=30)
 _AT_ONCE = 10
-
-
-class Reply(StrEnum):
-    SET = "set"
-    NOT_MINE = "not_mine"
-    DROP = "drop"
-    SNOOZE = "snooze"
-    HAND = "hand"
-    SPREAD = "spread"
-
-
-class Item(Struct, frozen=True, array_like=True):
-    task_id: int
-    values: tuple[Value, ...] = ()
-
-
-class Result(Struct, frozen=True, omit_defaults=True):
-    change_id: int | None = None
-    before: OpenTask | None = None
-    """For an answer that is not a value: the task as it was."""
-    to: str = ""
-    refused: str = ""
-    overtaken: bool = False
-
-
-class Batch(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    reply: Reply
-    words: str
-    """What the person asked for, as their receipt says it."""
-    items: tuple[Item, ...]
-    until: date | None = None
-    to: str = ""
-    by: str = ""
-    """The id of the person."""
-    at: datetime | None = None
-    results: tuple[Result, ...] = ()
-
-    @property
-    def finished(self) -> bool:
-        return len(self.results) == len(self.items)
 
 
 class Slot(Struct, frozen=True, omit_defaults=True):
@@ -118,6 +76,11 @@ def submit(cx: Context, actor: Person, slot: Slot, batch: Batch) -> None:
         raise BadValue("Pick a full member of this workspace.", field="person")
     if cx.db.memos.claim(slot.key, cx.now + KEPT, replace(batch, by=actor.id, at=cx.now)):
         cx.db.outbox.put([Job(topic=BULK, key=slot.key, lane=f"{BULK}/{actor.id}", payload=slot)], cx.now)
+    elif (first := cx.db.memos.get(slot.key, Batch)) and (first.words, first.items) != (
+        batch.words,
+        batch.items,
+    ):
+        raise Refusal(f"This form was submitted already: {first.words}. Close it, and open it again.")
 
 
 def undo(cx: Context, actor: Person, slot: Slot) -> None:
@@ -170,7 +133,7 @@ def _advance(cx: Context, slot: Slot) -> bool:
         try:
             with cx.db.attempt():
                 if slot.undo:
-                    result = _take_back(cx, actor, batch.reply, original.results[len(results)])
+                    result = take_back(cx, actor, batch.reply, original.results[len(results)])
                 else:
                     result = _answer(cx, actor, batch, item, results)
         except Refusal as refusal:
@@ -210,36 +173,3 @@ def _least_loaded(cx: Context, task: OpenTask, asset: Asset, earlier: list[Resul
     # What does not divide evenly goes to those who hold the least, so that it evens out over batches.
     due = (who for who in people if given[who] == fewest)
     return min(due, key=lambda who: cx.db.tasks.count_assigned(who).get(OpenTask.kind, 0))
-
-
-def _take_back(cx: Context, actor: Person, reply: Reply, result: Result) -> Result:
-    """Like the answer itself, this overwrites nothing that happened since."""
-    if result.before:
-        task, asset = lock_task(cx, result.before.id)
-        twin = cx.db.tasks.twin(asset.id, task.fingerprint)
-        ours = task.decided_by == actor.handle and not twin if reply is Reply.DROP else task.waiting
-        moved_on = result.to and (task.delegation is None or task.delegation.to != result.to)
-        if not isinstance(task, OpenTask) or not ours or moved_on or asset.gone:
-            raise Overtaken("It has moved on since.")
-        if not task.waiting and not _still_wanted(cx, task, asset):
-            raise Overtaken("It is no longer asked for.")
-        step = answers.take_back(task, result.before, actor, cx.facts(asset))
-        record_all(cx, [(step, asset)], actor=actor.handle, silent=task.bundled)
-        return Result()
-    if result.change_id:
-        change, asset = lock_task(cx, result.change_id)
-        if change.waiting:
-            review.withdraw(cx, actor, change.id)
-            return Result()
-        written = (
-            change.change if isinstance(change, ChangeRequest) and change.status is Status.APPLIED else None
-        )
-        if written and written.inverse().check(asset.document) is Verdict.READY:
-            return Result(change_id=propose.undo(cx, actor, change.id, bundled=True).task.id)
-    raise Overtaken("It has another value by now, or the batch did not change it.")
-
-
-def _still_wanted(cx: Context, task: OpenTask, asset: Asset) -> bool:
-    holders = {hold.campaign_id for hold in cx.db.campaigns.holds([asset.id]) if hold.task_id == task.id}
-    unclosed = {DEPARTURES, *(campaign.id for campaign in cx.db.campaigns.unclosed())}
-    return bool(holders & unclosed) and not task.need.is_met_by(asset.document)

@@ -7,10 +7,12 @@ import pytest
 
 from metamend_bot.sandbox import Member
 from metamend_bot.slack.features import campaigning as feature
+from metamend_core.assets import Asset
 from metamend_core.campaigns import Progress, Scope, State
-from metamend_core.usecases import campaigning, nudging
+from metamend_core.usecases import campaigning, catalog, nudging
 from tests.campaigns import asked, progress, reimport, schemas, start, steer
 from tests.company import ANN, BOB, CAT, CATALOG, DEV, EVE, SAM, Clock, table
+from tests.contract.memory import MemorySource
 from tests.databases import on_both_databases
 from tests.office import MEMBERS
 
@@ -143,6 +145,40 @@ async def test_exceptions_and_newer_values_are_left_alone_by_a_batch_and_by_its_
     await office.settled()
     assert await tiers() == [None, "Tier1", None, None, "Tier3"]
     assert await progress(office, 1) == Progress(open=3, done=2)
+
+
+async def test_a_receipt_says_applied_only_once_the_source_holds_the_values(open_office, clock):
+    office = await open_office(clock=clock, documents=[])
+    source = office.runner.sources["catalog"] = MemorySource(*schemas(1, 3))
+    source.deferred = True
+    copies = [Asset(document=held, source="catalog", ref=ref) for ref, held in source.documents.items()]
+    await office.write(catalog.take_in, copies, [], by="catalog")
+    await start(office)
+    await open_bulk(office)
+    await office.dev.submit({"Answer": "Tier2"})
+    receipt = await office.dev.sees("3 being written to the catalog")
+    await office.tick(minutes=5)
+    assert "applied" not in receipt.text
+    assert receipt.buttons == []
+    source.deliver()
+    for _ in range(2):
+        await office.tick(hours=1)
+    assert "3 applied" in receipt.text
+    assert receipt.buttons == ["Undo"]
+    assert len(office.dev.inbox) == 2
+
+
+async def test_a_digest_leads_to_each_review_and_request(open_office, clock):
+    office = await open_office(clock=clock)
+    await office.bob.command("/meta tier orders 2")
+    await office.bob.command("/meta request orders.email description")
+    digest = await nudged(office, "ann")
+    await office.ann.click(digest, "Answer")
+    await office.ann.form("email")
+    await office.ann.cancel()
+    await office.ann.click(digest, "Review")
+    await office.ann.click(await office.ann.form("Tier2"), "Approve")
+    assert (await office.document("orders"))["tier"] == "Tier2"
 
 
 async def test_a_lead_hands_out_snoozes_and_drops_whole_schemas(open_office, clock):

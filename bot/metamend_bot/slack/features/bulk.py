@@ -18,6 +18,7 @@ from metamend_bot.slack.views.bulk import BulkAction, Sheet
 from metamend_bot.slack.views.digest import DigestAction
 from metamend_bot.slack.visit import Visit
 from metamend_bot.worker import Closing
+from metamend_core.batches import Batch, Item, Reply, Value
 from metamend_core.context import Context
 from metamend_core.fields import Holds
 from metamend_core.jobs import Job, Priority
@@ -27,8 +28,7 @@ from metamend_core.ports.outbox import Claim
 from metamend_core.refusals import BadValue, listed
 from metamend_core.tasks import Place
 from metamend_core.usecases import bulk, groups, nudging
-from metamend_core.usecases.answering import Value
-from metamend_core.usecases.bulk import Batch, Item, Reply, Slot
+from metamend_core.usecases.bulk import Slot
 
 RECEIPT = "bulk_receipt"
 WATCH = "bulk_watch"

@@ -11,13 +11,14 @@ from metamend_bot.slack import blocks as b
 from metamend_bot.slack.actions import Action
 from metamend_bot.slack.blocks import Block, Element, Form, Message
 from metamend_bot.slack.views.digest import choice_options
+from metamend_core.batches import Reply
 from metamend_core.fields import Field, Holds
 from metamend_core.needs import Need
 from metamend_core.org import Org
 from metamend_core.people import TEAM
 from metamend_core.refusals import listed
 from metamend_core.tasks import Status
-from metamend_core.usecases.bulk import MOST_TASKS, Reply, Slot, Tally
+from metamend_core.usecases.bulk import MOST_TASKS, Slot, Tally
 from metamend_core.usecases.groups import Group, Page
 from metamend_core.usecases.workload import Entry
 
@@ -177,7 +178,7 @@ def _outcome(tally: Tally, org: Org) -> str:
 def _heading(page: Page, field: Field) -> list[Block]:
     fields = page.org.policy.fields
     left = sum(map(len, page.groups.values()))
-    lacks = f" has {b.counted(page.size, 'asset')} with missing {page.need.plural(fields)}."
+    lacks = f" has {b.counted(page.size, 'asset')} left. Missing: {page.need.plural(fields)}."
     blocks = [b.line(b.code(schema_words(page.group)), lacks)]
     if len(page.groups) > 1:
         order = list(page.groups)

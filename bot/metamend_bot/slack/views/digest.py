@@ -52,10 +52,10 @@ def digest_lines(work: Digest) -> list[str]:
     """A digest in words alone, for a preview."""
     lines = [
         _headline(work),
-        *(f"• {plan.name}: {_share(plan, count, work.today)}" for plan, count in work.shares),
+        *(f"{plan.name}: {_share(plan, count, work.today)}" for plan, count in work.shares),
     ]
     for _, pile in _piles(work):
-        lines += (f"{entry.task.asset} ({_about(entry, work)})" for entry in pile.top)
+        lines += (f"• {entry.task.asset}: {_about(entry, work)}" for entry in pile.top)
         lines += [f"And {pile.count - len(pile.top):,} more."] if pile.count > len(pile.top) else []
     return lines
 
