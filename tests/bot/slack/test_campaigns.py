@@ -150,7 +150,7 @@ async def test_exceptions_and_newer_values_are_left_alone_by_a_batch_and_by_its_
 async def test_a_receipt_says_applied_only_once_the_source_holds_the_values(open_office, clock):
     office = await open_office(clock=clock, documents=[])
     source = office.runner.sources["catalog"] = MemorySource(*schemas(1, 3))
-    source.deferred = True
+    source.deferred, source.link = True, lambda asset: None
     copies = [Asset(document=held, source="catalog", ref=ref) for ref, held in source.documents.items()]
     await office.write(catalog.take_in, copies, [], by="catalog")
     await start(office)
