@@ -21,6 +21,7 @@ from metamend_storage.stores.people import RosterCache, SqlPeople
 from metamend_storage.stores.reports import SqlReports
 from metamend_storage.stores.search import SqlSearch
 from metamend_storage.stores.tasks import SqlTasks
+from metamend_storage.stores.tokens import SqlTokens
 
 # One name for all savepoints: they nest, and the driver can keep the statements prepared.
 _SAVE, _UNDO, _RELEASE = (text(f"{verb} attempt") for verb in ("SAVEPOINT", "ROLLBACK TO", "RELEASE"))
@@ -46,6 +47,7 @@ class SqlTransaction:
     listings = cached_property(SqlListings)
     campaigns = cached_property(SqlCampaigns)
     reports = cached_property(SqlReports)
+    tokens = cached_property(SqlTokens)
 
     @contextmanager
     def attempt(self) -> Iterator[None]:

@@ -12,6 +12,7 @@ from metamend_core.ports.people import People
 from metamend_core.ports.reports import Reports
 from metamend_core.ports.search import Search
 from metamend_core.ports.tasks import Events, Tasks
+from metamend_core.ports.tokens import Tokens
 
 T = TypeVar("T")
 
@@ -43,6 +44,8 @@ class Transaction(Protocol):
     def campaigns(self) -> Campaigns: ...
     @property
     def reports(self) -> Reports: ...
+    @property
+    def tokens(self) -> Tokens: ...
 
     def attempt(self) -> AbstractContextManager[None]:
         """If the block raises, what it wrote is undone, and the transaction goes on."""

@@ -1,0 +1,25 @@
+"""A machine that takes part. It proposes as a person does, but is never asked, messaged or an approver."""
+
+from datetime import datetime
+
+from msgspec import Struct
+
+TOKEN = "token:"
+
+
+class Token(Struct, frozen=True, kw_only=True):
+    name: str
+    """Never given out again, so that its history stays its own."""
+    may_update: bool = False
+    domain: str | None = None
+    """It reaches this domain and those below it. Without one, it reaches every asset."""
+    created_at: datetime
+    revoked_at: datetime | None = None
+
+    @property
+    def handle(self) -> str:
+        return TOKEN + self.name
+
+    @property
+    def active(self) -> bool:
+        return self.revoked_at is None
