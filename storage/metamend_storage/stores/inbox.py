@@ -21,6 +21,8 @@ desks = Table(
 
 _t, _i, _d = tasks.c, inbox.c, desks.c
 _IS_LIVE = _t.live_key.is_not(None)
+_STILL_OPEN = _t.proposer.is_not(None) & _IS_LIVE
+Index("ix_tasks_proposed_live", _t.proposer, _t.id, sqlite_where=_STILL_OPEN, postgresql_where=_STILL_OPEN)
 _IN_CAMPAIGN = (
     select(_i.task_id)
     .where(_i.person == bindparam("person"), _i.kind == OpenTask.kind)

@@ -3,11 +3,14 @@
 import pytest
 from msgspec.structs import replace
 
+from metamend_core.decisions import Step
 from metamend_core.events import Happened
 from metamend_core.fields import Field, Fields, Holds
-from metamend_core.tasks import Status
+from metamend_core.needs import Need
+from metamend_core.tasks import OpenTask, Status
 from metamend_core.usecases import propose
 from metamend_core.usecases.draft import Wish
+from metamend_core.usecases.record import record
 from tests.company import ANN, BOB, table
 
 
@@ -222,3 +225,16 @@ async def test_in_a_thread_the_form_opens_after_a_click_and_its_card_lands_there
     await office.bob.click(await office.bob.sees("Open the form"), "Open the form")
     await office.bob.submit({"Tier": "Tier3"})
     await office.cat.sees("Tier3", thread=asked)
+
+
+async def test_a_need_of_every_column_is_answered_column_by_column(office):
+    await office.ann.command("/meta describe orders.id The key")
+    asset, now = await office.asset("orders"), office.clock()
+    need = Need("description", every_column=True)
+    gap = OpenTask(asset_id=asset.id, asset=asset.name, created_at=now, updated_at=now, need=need)
+    await office.write(record, Step(gap), asset)
+    await office.ann.click(await office.ann.open_home("for each column"), "Answer")
+    assert len((await office.ann.form()).values) == 3
+    await office.ann.submit({"Description of column email": "Where receipts go"})
+    await office.ann.form("Applied.")
+    assert (await office.task(2)).waiting

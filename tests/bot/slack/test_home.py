@@ -7,12 +7,13 @@ import pytest
 
 from metamend_bot.slack.calls import Misuse
 from metamend_bot.slack.features.preferring import read_day
+from metamend_core import campaigns
 from metamend_core.decisions import Step
 from metamend_core.events import Happened
 from metamend_core.needs import Need
 from metamend_core.ports.inbox import Browse, Scope
 from metamend_core.tasks import OpenTask, Status
-from metamend_core.usecases import propose, review
+from metamend_core.usecases import campaigning, propose, review
 from metamend_core.usecases.draft import Wish
 from metamend_core.usecases.inbox import approve_each, look_at_inbox
 from metamend_core.usecases.record import record
@@ -209,3 +210,12 @@ def test_days_are_read_as_people_type_them_and_never_guessed():
     for words in ("3/4", "04.05.2027", "30 feb", "soon", "march", "2027-13-01", "19 mar 27", ""):
         with pytest.raises(Misuse):
             read_day(words, today)
+
+
+async def test_home_leads_to_a_campaigns_bulk_answers(office):
+    await office.write(
+        campaigning.start, SAM, await office.read(campaigning.make_plan, "tier", campaigns.Scope())
+    )
+    await office.settled()
+    await office.ann.click(await office.ann.open_home("A campaign asks you"), "Answer in bulk")
+    await office.ann.form("orders")

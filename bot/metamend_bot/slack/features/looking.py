@@ -101,6 +101,8 @@ async def _columns_typed(visit: Visit) -> dict[str, Any]:
 
 
 async def _asset_clicked(visit: Visit) -> None:
+    # The form leads on to other tasks, whose results must not replace the card that it was opened from.
+    visit.spot = replace(visit.spot, at_card=False, kept_fresh=False)
     view = await visit.read(lambda cx, _: look_at_asset(cx, target_of(cx, visit.value)))
     shown = asset_card(view, postable=bool(visit.spot.channel), budget=b.VIEW_BUDGET)
     form = Form("Asset" if view.target.column is None else "Column", shown.blocks, Action.SHOW_ASSET)

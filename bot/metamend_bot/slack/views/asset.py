@@ -166,7 +166,7 @@ def _event(event: Event, org: Org, width: int) -> list[Piece]:
     who = b.cut(org.name(event.actor), width)
     verb = {Happened.APPLIED: "approved", Happened.GONE: "dropped"}.get(event.what, event.what)
     credit = (f"#{event.task_id} " if event.task_id else "") + verb + (who and f" by {who}")
-    what = summary(event.change, org, width) if event.change else ""
+    what = summary(event.change, org, min(width, 60)) if event.change else ""
     return [f"{day.day} {day:%b %Y}: {what or credit}", what and b.styled(f"  {credit}", "italic")]
 
 

@@ -8,6 +8,7 @@ from metamend_bot.slack.actions import CARD_BUTTONS, Action
 from metamend_bot.slack.blocks import Block, Element, Form, Message
 from metamend_bot.slack.views import answers, menus
 from metamend_bot.slack.views.card import card, gist, names
+from metamend_bot.slack.views.digest import DigestAction
 from metamend_bot.slack.views.preferences import in_words
 from metamend_core.ports.inbox import Browse, Scope
 from metamend_core.refusals import listed
@@ -17,7 +18,6 @@ from metamend_core.usecases.inbox import PAGE, InboxView, Result, Row
 ROW = "row:"
 """Starts the id of the block that holds a task's tick."""
 _ROW_BUDGET = 5_000
-_CAMPAIGN_TASKS = "bulk_open"
 
 
 class Control(StrEnum):
@@ -100,7 +100,7 @@ def _brief(view: InboxView, most: int) -> list[Block]:
 def _inbox(view: InboxView) -> list[Block]:
     blocks = [_tabs(view), *_filters(view)]
     if view.in_campaign and view.browse.scope is Scope.WAITING:
-        fill = b.button("Answer in bulk", _CAMPAIGN_TASKS)
+        fill = b.button("Answer in bulk", DigestAction.BULK)
         blocks.append(b.section("A campaign asks you to fill in missing values.", fill))
     several = _approve_buttons(view)
     for row in view.rows:
