@@ -218,4 +218,4 @@ async def test_home_leads_to_a_campaigns_bulk_answers(office):
     )
     await office.settled()
     await office.ann.click(await office.ann.open_home("A campaign asks you"), "Answer in bulk")
-    await office.ann.form("orders")
+    await office.ann.form("Answer in bulk", "tier")
