@@ -19,6 +19,7 @@ from metamend_core.people import TEAM, Roster
 from metamend_core.policy import Policy
 from metamend_core.ports.source import Finding, Source, SourceError
 from metamend_core.refusals import listed
+from metamend_core.usecases.fresh import answer
 from metamend_core.usecases.sync_state import state_of
 
 _NAMED = 5
@@ -169,7 +170,7 @@ def _unmatched(subject: str, org: Org, named: Counter[str], where: str) -> Findi
 
 async def _source(source: Source, runner: Runner | None) -> list[Finding]:
     try:
-        findings = await source.check()
+        findings = await answer(source, source.check())
     except SourceError as error:
         findings = [
             Finding("Connection", False, str(error), "Check its address and its token in the policy file.")

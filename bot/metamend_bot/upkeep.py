@@ -16,18 +16,21 @@ _PRUNED_AT_ONCE = 1_000
 
 def register(routes: Routes) -> None:
     routes.jobs |= {jobs.APPLY: _apply, roster.REROUTE: _reroute, PRUNE: _prune}
-    routes.jobs |= {SYNC: _sync, sync.REFRESH: _refresh}
-    routes.chores[PRUNE] = timedelta(hours=1)
-    if routes.policy.sources:
-        routes.chores[SYNC] = timedelta(minutes=1)
+    routes.jobs |= {SYNC: _queue_syncs, sync.SYNC_ONE: _sync, sync.REFRESH: _refresh}
+    routes.chores |= {PRUNE: timedelta(hours=1), SYNC: timedelta(minutes=1)}
 
 
 async def _apply(bot: Bot, claim: Claim) -> None:
     await apply.apply_approved(bot.runner, int(claim.payload))
 
 
-async def _sync(bot: Bot, _: Claim) -> None:
-    await sync.sync_due(bot.runner)
+async def _queue_syncs(bot: Bot, _: Claim) -> None:
+    await bot.runner.write(sync.forget_unnamed)
+    await bot.runner.write(sync.queue_due)
+
+
+async def _sync(bot: Bot, claim: Claim) -> None:
+    await sync.sync_due(bot.runner, msgspec.json.decode(claim.payload, type=str))
 
 
 async def _refresh(bot: Bot, claim: Claim) -> None:

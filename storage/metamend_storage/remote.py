@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, TypeVar
+from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 import msgspec
@@ -52,13 +53,15 @@ class Remote:
         data: Any = None,
     ) -> Reply:
         """`url` is percent-encoded already. Raises `Unavailable`; other statuses are for the caller."""
-        self._session = self._session or aiohttp.ClientSession(timeout=self._timeout, trust_env=True)
+        self._session = self._session or aiohttp.ClientSession(timeout=self._timeout)
+        address = URL(url, encoded=True)
         if json is not None:
             data, headers = msgspec.json.encode(json), {"Content-Type": "application/json", **(headers or {})}
         try:
             async with self._session.request(
                 method,
-                URL(url, encoded=True),
+                address,
+                proxy=await asyncio.to_thread(_proxy_for, address),
                 headers=headers,
                 params=query,
                 data=data,
@@ -87,6 +90,12 @@ class Remote:
         if self._session:
             await self._session.close()
             self._session = None
+
+
+def _proxy_for(url: URL) -> str | None:
+    """aiohttp's `trust_env` also reads ~/.netrc, and a login there fails every call that has a token."""
+    proxy = getproxies().get(url.scheme)
+    return proxy if proxy and not proxy_bypass(url.host or "") else None
 
 
 async def patiently(read: Callable[[], Awaitable[T]], *, tries: int = 6) -> T:

@@ -11,6 +11,7 @@ from aiohttp.test_utils import TestServer
 
 from tests.standins.datahub_kafka import SCHEMA, SCHEMA_ID, TOPIC
 from tests.standins.datahub_store import REGISTRY, Quirks, Rejected, Store, key_of, kind_of
+from tests.standins.stall import Stall
 
 TOKEN = "datahub-test-token"
 DROP = "drop the connection"
@@ -40,6 +41,7 @@ class DataHubServer(Store):
         self.runs = []
         self.schema = SCHEMA
         self.before_write = lambda: None
+        self.stall = Stall()
         self._index = {}
 
     def fail(self, match, *answers, forever=False):
@@ -83,6 +85,7 @@ class DataHubServer(Store):
     @web.middleware
     async def _gate(self, request, handler):
         self.requests.append(f"{request.method} {request.path_qs}")
+        await self.stall.passed()
         fault = next((f for f in self.faults if f.answers and f.match in request.path_qs), None)
         answer = fault and (fault.answers[0] if fault.forever else fault.answers.pop(0))
         if answer == DROP:

@@ -193,3 +193,13 @@ async def test_one_kind_can_be_asked_for(database):
 async def test_an_asset_that_arrives_gone_is_not_found(database):
     await database.write(lambda db: db.assets.add([Asset(document={"name": "shop.orders"}, gone=True)]))
     assert await find(database, "orders") == []
+
+
+async def test_a_title_finds_its_asset_after_the_names_and_leaves_with_it(database):
+    titled = Asset(document={"name": "superset.10", "kind": "dashboard", "title": "Sales by week"})
+    [board] = await database.write(lambda db: db.assets.add([titled]))
+    await add(database, "shop.sales")
+    assert await find(database, "week sales") == await find(database, "superset.10") == ["superset.10"]
+    assert await find(database, "sales") == ["shop.sales", "superset.10"]
+    await database.write(lambda db: db.assets.save([(board, replace(board, gone=True))]))
+    assert await find(database, "week") == []

@@ -26,6 +26,7 @@ from metamend_core.usecases.record import record
 T = TypeVar("T")
 log = logging.getLogger(__name__)
 _MOST_READS = 5
+_LONGEST_WAIT = 3600.0
 
 
 async def answer(source: Source, call: Awaitable[T]) -> T:
@@ -42,8 +43,12 @@ async def answer(source: Source, call: Awaitable[T]) -> T:
 
 
 def try_after(outage: Unavailable) -> TryLater:
-    """A source that asks us to slow down means all of our calls, and not just this one."""
-    return TryLater(str(outage), seconds=outage.retry_after, throttled=outage.retry_after is not None)
+    """A source that asks us to slow down means all of our calls, and not just this one.
+
+    A wait of 0 gets the growing waits of any outage, or we would hammer a server that is in trouble.
+    """
+    seconds = min(outage.retry_after, _LONGEST_WAIT) if outage.retry_after else None
+    return TryLater(str(outage), seconds=seconds, throttled=seconds is not None)
 
 
 async def reread(runner: Runner, source: Source, asset_id: int) -> Record | None:

@@ -26,8 +26,11 @@ log = logging.getLogger(__name__)
 
 REFRESH = "refresh"
 """The topic of the job that reads one asset. Its payload is `[source, ref]`."""
+SYNC_ONE = "sync_source"
+"""The topic of the job that syncs one source if it is due. Its payload is the source's name."""
 BATCH = 200
 _FEW = 10
+_WITH_GROUPS = "sync/groups"
 
 
 class Report(Struct):
@@ -57,8 +60,20 @@ async def sync(
         return await _sync(runner, source, full=full or prune, prune=prune, progress=progress)
 
 
-async def sync_due(runner: Runner) -> list[Report]:
-    """Sync, side by side, the sources whose time has come. Any replica may call this at any time."""
+def queue_due(cx: Context) -> None:
+    """Each source has a job and a lane of its own, so that a long sync holds up no other."""
+    due = [name for name in cx.sources if sync_state.is_due(cx, name)]
+    cx.db.outbox.put([Job(topic=SYNC_ONE, key=n, lane=f"{SYNC_ONE}/{n}", payload=n) for n in due], cx.now)
+
+
+def forget_unnamed(cx: Context) -> None:
+    """The teams and stewards of a source that has left the policy file would keep their rights for ever."""
+    for name in sorted(_with_groups(cx) - cx.sources.keys()):
+        _learn_groups(cx, name, (), ())
+
+
+async def sync_due(runner: Runner, *names: str) -> list[Report]:
+    """Sync these sources, or all, if their time has come. Any replica may call this at any time."""
 
     async def if_due(source: Source) -> Report | None:
         try:
@@ -72,7 +87,8 @@ async def sync_due(runner: Runner) -> list[Report]:
             log.warning("The sync of %s failed: %s", source.name, error)
         return None
 
-    return [report for report in await asyncio.gather(*map(if_due, runner.sources.values())) if report]
+    sources = [source for name, source in runner.sources.items() if name in names or not names]
+    return [report for report in await asyncio.gather(*map(if_due, sources)) if report]
 
 
 def refresh_soon(cx: Context, source_name: str, ref: str) -> None:
@@ -180,7 +196,7 @@ class _Run:
             return None
         if (listing := await runner.read(_labels_if_changed, self.source, [*labels])) is not None:
             await runner.write(lambda cx: cx.db.labels.replace(name, listing))
-        await runner.write(roster.learn_groups, f"source:{name}", teams, domains)
+        await runner.write(_learn_groups, name, teams, domains)
         for refs in _batches(sorted(deleted)):
             missing |= await runner.read(_ids_of, name, refs)
         await self.conclude()
@@ -247,6 +263,17 @@ class _Run:
             if not last:
                 return known
             known.update(ids)
+
+
+def _learn_groups(cx: Context, source: str, teams: Sequence[Team], domains: Sequence[Domain]) -> None:
+    # This locks the roster, so two syncs cannot lose each other's entry below.
+    roster.learn_groups(cx, f"source:{source}", teams, domains)
+    others = _with_groups(cx) - {source}
+    cx.db.memos.put(_WITH_GROUPS, None, others | {source} if teams or domains else others)
+
+
+def _with_groups(cx: Context) -> set[str]:
+    return cx.db.memos.get(_WITH_GROUPS, set[str]) or set()
 
 
 def _ids_after(cx: Context, source: str, asset_id: int) -> tuple[int, list[int]]:

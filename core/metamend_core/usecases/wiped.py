@@ -1,7 +1,7 @@
 """An ingestion can wipe what was approved. We notice, tell the approver once, and offer to apply it again."""
 
 from collections.abc import Collection
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -22,6 +22,8 @@ WIPED = "wiped"
 """The topic of the job that tells one person. Its payload is their handle."""
 GATHERING = timedelta(minutes=5)
 """An ingestion wipes asset after asset, so the message waits for more."""
+QUIET = timedelta(hours=6)
+"""The least time between two messages to one person. An ingestion can run for hours."""
 _OFFERED_FOR = timedelta(days=90)
 
 
@@ -75,7 +77,8 @@ def notice(cx: Context, fresh: Asset, approved: Collection[Edit]) -> None:
         if cx.org.reachable(who := task.decided_by):
             _relist(cx, who, {task.id: False})
             job = Job(topic=WIPED, key=who, lane=who, priority=Priority.BULK, payload=who)
-            cx.db.outbox.put([replace(job, not_before=cx.now + GATHERING)], cx.now)
+            quiet_until = cx.db.memos.get(f"wiped/quiet/{who}", datetime) or cx.now
+            cx.db.outbox.put([replace(job, not_before=max(cx.now + GATHERING, quiet_until))], cx.now)
 
 
 def wipes_of(cx: Context, handle: str) -> list[Wipe]:
@@ -94,6 +97,8 @@ def wipes_of(cx: Context, handle: str) -> list[Wipe]:
 
 def mark_told(cx: Context, handle: str, task_ids: Collection[int]) -> None:
     _relist(cx, handle, dict.fromkeys(task_ids, True))
+    if task_ids:
+        cx.db.memos.put(f"wiped/quiet/{handle}", cx.now + QUIET, cx.now + QUIET)
     mended = _list_of(cx, handle).keys() - {wipe.task.id for wipe in wipes_of(cx, handle)}
     _relist(cx, handle, dict.fromkeys(mended))
 

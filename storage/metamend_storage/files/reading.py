@@ -21,14 +21,18 @@ def origin_of(path: Path) -> str:
 
 def listings_in(path: Path, values: Values, on_read: Callable[[int], None]) -> dict[str, Listing]:
     """By name key. `on_read` hears now and then about how many bytes are read. Raises `Refusal`."""
-    documents = _documents(dbt.manifest_in(path), values, on_read)
+    head = _head_of(file := dbt.manifest_in(path))
+    documents = _documents(file, head, values, on_read)
     listings = {name_key(document["name"]): Listing.of(document) for document in documents}
-    if not listings:
+    if not listings and datahub.recognises(head):
+        # DataHub's exports come as sets of files, of which some hold only definitions.
+        values.notes.append(f"{path} lists no datasets, dashboards, charts, jobs or flows.")
+    elif not listings:
         raise Refusal(f"{path} lists no assets, so nothing was changed.")
     return listings
 
 
-def _documents(path: Path, values: Values, on_read: Callable[[int], None]) -> Iterator[Document]:
+def _head_of(path: Path) -> bytes:
     if path.exists() and not path.is_file():
         raise Refusal(f"{path} is not a plain file. Save its contents to one, and import that.")
     try:
@@ -40,6 +44,10 @@ def _documents(path: Path, values: Values, on_read: Callable[[int], None]) -> It
         raise Refusal(f"{path} is empty, so nothing was changed.")
     if head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")):
         raise Refusal(f"{path} is a workbook or an archive. Save it as CSV UTF-8, or unpack it.")
+    return head
+
+
+def _documents(path: Path, head: bytes, values: Values, on_read: Callable[[int], None]) -> Iterator[Document]:
     if datahub.recognises(head):
         return _vetted(path, datahub.read(path), values)
     if path.suffix.lower() == ".json" or head.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{"):

@@ -2,7 +2,7 @@
 
 from array import array
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from msgspec import Struct, field
 
@@ -22,13 +22,16 @@ class Block(Struct, array_like=True):
     own: Postings = {}
     """By each word of the own name."""
     path: Postings = {}
-    """By each word of the path."""
+    """By each word of the path, or of the title. So a match in the own name counts for more."""
     lead: Postings = {}
     """By the first word of the own name."""
     length: Postings = {}
     """By the length of the own name."""
+    titles: dict[int, str] = {}
+    """By id, for the assets that have a display name."""
 
-    def add(self, assets: Sequence[AssetName]) -> None:
+    def add(self, assets: Sequence[AssetName], titles: Mapping[int, str] | None = None) -> None:
+        self.titles |= {asset.id: titles[asset.id] for asset in assets if titles and asset.id in titles}
         for postings, key, ids in self._entries(assets):
             postings[key] = postings.get(key, b"") + array("I", ids).tobytes()
         for asset in assets:
@@ -41,6 +44,7 @@ class Block(Struct, array_like=True):
                 postings[key] = array("I", sorted(left)).tobytes()
         for asset in held:
             self.names[asset.id % SPAN] = self.kinds[asset.id % SPAN] = ""
+            self.titles.pop(asset.id, None)
 
     def asset(self, asset_id: int) -> AssetName:
         return AssetName(asset_id, self.names[asset_id % SPAN], self.kinds[asset_id % SPAN])
@@ -51,7 +55,8 @@ class Block(Struct, array_like=True):
         for asset in assets:
             path, _, own = asset.name.rpartition(".")
             plain = phrase(own)
-            keys = (words(own), words(path), plain.split()[:1], [str(len(plain))])
+            around = words(f"{path} {self.titles.get(asset.id, '')}")
+            keys = (words(own), around, plain.split()[:1], [str(len(plain))])
             for ids, its_keys in zip(found, keys, strict=True):
                 for key in its_keys:
                     ids[key].append(asset.id)

@@ -14,6 +14,7 @@ from aiohttp import web
 
 from tests.standins.openmetadata.catalog import ASSETS, SERVICES, Problem
 from tests.standins.openmetadata.patching import BOT, EDIT_RIGHTS, patch
+from tests.standins.stall import Stall
 
 TOKEN = "header.claims.signature"
 SECRET = "a shared secret"
@@ -54,6 +55,7 @@ class Server:
         self.counts = Counter()
         self.before_patch = []
         """Each is called once, just before a PATCH is carried out: someone else was quicker."""
+        self.stall = Stall()
         self._keep_calls = keep_calls
         self._faults = []
 
@@ -108,6 +110,7 @@ class Server:
         self.counts[path.split("/")[1]] += 1
         if self._keep_calls:
             self.calls.append(call)
+        await self.stall.passed()
         outcome = self._outcome(call)
         if outcome == "drop":
             request.transport.abort()

@@ -8,7 +8,6 @@ from metamend_storage.catalogs.openmetadata.wire import KINDS
 _PART = re.compile(r'"[^"]*"|[^.]+')
 _RESERVED = re.compile(r"__reserved__(colon|arrow|quote)__")
 _STANDS_FOR = {"colon": "::", "arrow": ">", "quote": '"'}
-_MOST_PARTS = {"table": 4, "topic": 2, "dashboard": 2, "pipeline": 2}
 
 
 def parts(fqn: str) -> list[str]:
@@ -52,7 +51,7 @@ def page_of(site: str, kind: str, fqn: str) -> str:
 
 
 def name_at(site: str, url: str) -> str | None:
-    """The asset whose page this is, on whichever tab, or the one that holds the column whose page it is."""
+    """The asset whose page this is, on whichever tab. A column's page must not stand for its table."""
     try:
         home, page = urlsplit(site), urlsplit(url)
     except ValueError:
@@ -61,4 +60,4 @@ def name_at(site: str, url: str) -> str | None:
         return None
     kind, _, rest = page.path[len(home.path) + 1 :].partition("/")
     fqn = unquote(rest.partition("/")[0])
-    return shown(".".join(parts(fqn)[: _MOST_PARTS.get(kind)])) if kind in KINDS and fqn else None
+    return shown(fqn) if kind in KINDS and fqn else None

@@ -30,7 +30,8 @@ def walk(columns: list[Column], prefix: str = "", above: Trail = ()) -> Iterator
 def record_of(kind: str, entity: Entity, handles: Handles) -> Record:
     fqn = entity.fully_qualified_name
     document: Document = {"name": shown(fqn), "kind": kind, **_annotations(entity)}
-    hints: dict[str, Any] = {} if document["name"] == fqn else {"fqn": fqn}
+    # Links need it, as our copy's name may be decoded, cut, or set apart from a namesake.
+    hints: dict[str, Any] = {"fqn": fqn}
     if entity.display_name and entity.display_name != entity.name:
         document["title"] = entity.display_name
     if owners := principals(entity.owners, handles):

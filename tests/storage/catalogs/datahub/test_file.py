@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from metamend_core.refusals import Refusal
 from metamend_storage.files import datahub
+from metamend_storage.files.importer import import_paths
 from tests.standins.datahub_sample import CUSTOMERS, ORDERS, PII, owner, schema, tags, user
 
 
@@ -144,3 +145,12 @@ def test_any_aspect_gives_a_document_or_a_refusal(read, entries):
     except Refusal as refusal:
         outcome = str(refusal)
     assert outcome.startswith(("snowflake.shop.sales.orders", "metadata.json, "))
+
+
+async def test_a_file_of_definitions_does_not_stop_the_import_of_its_set(company, tmp_path):
+    paths = [tmp_path / "definitions.json", tmp_path / "data.json"]
+    paths[0].write_text(json.dumps([proposal("tagProperties", {"name": "PII"}, urn=PII)]))
+    paths[1].write_text(json.dumps([proposal("datasetProperties", {"description": "Orders."})]))
+    report = await import_paths(company.runner, paths)
+    assert report.added == 1
+    assert report.notes == [f"{paths[0]} lists no datasets, dashboards, charts, jobs or flows."]

@@ -60,7 +60,7 @@ def test_a_link_uses_the_public_address_and_the_stored_name():
     ("url", "name"),
     [
         ("https://EXAMPLE.com/om/dashboard/superset.10/lineage?x=1#y", "superset.10"),
-        ("http://om:8585/table/s.d.c.t.email", "s.d.c.t"),
+        ("http://om:8585/table/s.d.c.t.email", "s.d.c.t.email"),
         ("https://example.com/om/container/s3.lake.a.b.c", "s3.lake.a.b.c"),
         ("https://example.com/om/glossary/Business", None),
         ("https://example.com/om/table/", None),
