@@ -11,6 +11,7 @@ from pydantic import SecretStr
 
 from metamend_bot import catalog_hooks, health, upkeep
 from metamend_bot.metrics import Metrics
+from metamend_bot.api import app as api
 from metamend_bot.scheduler import Scheduler
 from metamend_bot.settings import SetupError
 from metamend_bot.slack import transports
@@ -58,6 +59,7 @@ async def serving(here: Installation) -> AsyncIterator[Server]:
         readiness = health.add_routes(http, here.runner)
         metrics.add_route(http, here.runner)
         catalog_hooks.add_routes(http, here.runner)
+        api.add_routes(http, here.runner)
         transports.add_http_route(http, app, _secret(settings.signing_secret))
         site = web.AppRunner(http, access_log=None, shutdown_timeout=5)
         await site.setup()

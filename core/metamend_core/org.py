@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 from metamend_core.documents import Document
 from metamend_core.people import TEAM, Domain, Person, Roster, Team
 from metamend_core.policy import Policy
+from metamend_core.tokens import TOKEN
 
 
 class Org:
@@ -29,7 +30,9 @@ class Org:
         return self._people.get(handle)
 
     def name(self, principal: str) -> str:
-        """What to call a person or a team in a sentence."""
+        """What to call a person, a team or a token in a sentence."""
+        if principal.startswith(TOKEN):
+            return f"API token {principal.removeprefix(TOKEN)}"
         if principal.startswith(TEAM):
             return f"team {principal.removeprefix(TEAM)}"
         person = self.person(principal)

@@ -1,16 +1,36 @@
 """What a person may do with a task, judged at the moment of their click."""
 
+from metamend_core.documents import Document
+from metamend_core.org import Org
 from metamend_core.ownership import Facts, standing
 from metamend_core.people import Person
 from metamend_core.refusals import Refusal
 from metamend_core.routing import quorum_of, reviewers
 from metamend_core.rules import OWNER, REVIEWER
 from metamend_core.tasks import Signature, Task
+from metamend_core.tokens import Token
+
+Actor = Person | Token
 
 
-def admit(person: Person) -> None:
-    if not person.active:
+def admit(actor: Actor) -> None:
+    if not actor.active:
         raise Refusal("Metamend is for full members of this workspace. Ask one of them to do this for you.")
+
+
+def reaches(org: Org, token: Token, document: Document) -> bool:
+    """Whether an asset exists for this token. All that a token reads or proposes passes through here."""
+    if token.domain is None:
+        return True
+    return token.domain.casefold() in (domain.name.casefold() for domain in org.domains_over(document))
+
+
+def signatures_as_token(token: Token, task: Task, facts: Facts) -> list[Signature]:
+    """A steward's seat at most. Its handle is never looked up, so no catalog can make it an owner."""
+    if token.may_update and reaches(facts.org, token, facts.document) and quorum_of(task, facts).reviewer:
+        where = f"domain {token.domain}" if token.domain else "the catalog"
+        return [Signature(token.handle, REVIEWER, f"a token that may update {where}")]
+    return []
 
 
 def authority(handle: str, task: Task, facts: Facts) -> str | None:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from msgspec import UNSET, Struct
+from msgspec.structs import replace
 from rapidfuzz import fuzz, process
 
 from metamend_core.assets import BUILT_IN, Asset, name_key
@@ -26,8 +27,10 @@ class Wish(Struct, frozen=True):
     column: str | None = None
     remove: bool = False
     roles: tuple[str, ...] = ()
+    """To add to those that the owner has."""
     seen: Any = UNSET
     """The value that the person had before them, if a form showed it. A newer one is then a conflict."""
+    lost_roles: tuple[str, ...] = ()
 
 
 class NothingToChange(Refusal):
@@ -89,7 +92,8 @@ def _edits(cx: Context, asset: Asset, wish: Wish, notes: list[str]) -> Iterator[
         yield Edit((*place, name), (held or {}).get(name), None)
     elif field.holds is Holds.PRINCIPAL:
         path, old = locate(asset.document, (*place, _owner(cx, asset, field, value)))
-        roles = [*dict.fromkeys((*(old or {}).get("roles", ()), *wish.roles))]
+        kept = (role for role in (old or {}).get("roles", ()) if role not in wish.lost_roles)
+        roles = [*dict.fromkeys((*kept, *(_text(replace(field, noun="role"), r) for r in wish.roles)))]
         yield Edit(path, old, {**(old or {}), "roles": roles})
     else:
         label = _label(cx, asset, field, value, notes)
@@ -113,7 +117,9 @@ def _refuse_rivals(cx: Context, asset: Asset, edits: Iterable[Edit]) -> None:
             if label.exclusive and label.name == edit.member:
                 other = taken.setdefault((edit.column, edit.field, label.exclusive), label.name)
                 if other != label.name:
-                    raise BadValue(f"{other} and {label.name} exclude each other. Pick one.", field=edit.field)
+                    raise BadValue(
+                        f"{other} and {label.name} exclude each other. Pick one.", field=edit.field
+                    )
 
 
 def _text(field: Field, typed: str) -> str:

@@ -17,7 +17,10 @@ from metamend_core.needs import Need, says_something
 from metamend_core.ownership import standing
 from metamend_core.people import Person
 from metamend_core.refusals import Refusal
-from metamend_core.tasks import ChangeRequest, OpenTask, Origin, Status, Task
+from metamend_core.rights import Actor
+from metamend_core.tasks import ChangeRequest, OpenTask, Origin, Signature, Status, Task
+from metamend_core.tokens import Token
+from metamend_core.usecases import restraint
 from metamend_core.usecases.draft import NothingToChange, Wish, check_place, draft, vet
 from metamend_core.usecases.find import lock_task
 from metamend_core.usecases.record import record
@@ -37,16 +40,19 @@ class Receipt(Struct, Generic[T_co], frozen=True):
 
 def propose(
     cx: Context,
-    actor: Person,
+    actor: Actor,
     asset_id: int,
     wishes: Sequence[Wish],
     origin: Origin = NO_ORIGIN,
     *,
     bundled: bool = False,
+    for_review: bool = False,
 ) -> Receipt[ChangeRequest]:
+    """With `for_review`, someone else decides even if the actor has the right to."""
     rights.admit(actor)
     asset = cx.db.assets.lock(asset_id)
-    return _submit(cx, actor, asset, draft(cx, asset, wishes), origin=origin, bundled=bundled)
+    change = draft(cx, asset, wishes)
+    return _submit(cx, actor, asset, change, origin=origin, bundled=bundled, for_review=for_review)
 
 
 def undo(cx: Context, actor: Person, task_id: int, *, bundled: bool = False) -> Receipt[ChangeRequest]:
@@ -108,17 +114,20 @@ def request(
 
 def _submit(
     cx: Context,
-    actor: Person,
+    actor: Actor,
     asset: Asset,
     change: Change,
     *,
     origin: Origin = NO_ORIGIN,
     bundled: bool = False,
+    for_review: bool = False,
     undoes: int | None = None,
 ) -> Receipt[ChangeRequest]:
     facts = cx.facts(asset)
     twin = cx.db.tasks.twin(asset.id, change.fingerprint)
     if isinstance(twin, ChangeRequest):
+        if for_review:
+            return _join(cx, actor, twin, asset, origin, bundled=bundled)
         return _second(cx, actor, twin, asset, change, origin)
     task = ChangeRequest(
         asset_id=asset.id,
@@ -132,21 +141,33 @@ def _submit(
         undoes=undoes,
     )
     step = Step(task).then(facts, Happened.PROPOSED, by=actor.handle, shows=change)
-    if signatures := rights.signatures_as_proposer(
-        actor.handle, task, facts, _asked_as(cx, actor, asset, change)
-    ):
+    if not for_review and (signatures := _own_signatures(cx, actor, task, asset)):
         step = decisions.sign(step, signatures, facts)
+    if isinstance(actor, Token):
+        step = replace(step, task=restraint.restrained(cx, actor, step.task, facts))
     return Receipt(settle(cx, step, asset, actor.handle))
 
 
+def _own_signatures(cx: Context, actor: Actor, task: ChangeRequest, asset: Asset) -> list[Signature]:
+    if isinstance(actor, Token):
+        return rights.signatures_as_token(actor, task, cx.facts(asset))
+    asked_as = _asked_as(cx, actor, asset, task.change)
+    return rights.signatures_as_proposer(actor.handle, task, cx.facts(asset), asked_as)
+
+
 def _second(
-    cx: Context, actor: Person, twin: ChangeRequest, asset: Asset, change: Change, origin: Origin
+    cx: Context, actor: Actor, twin: ChangeRequest, asset: Asset, change: Change, origin: Origin
 ) -> Receipt[ChangeRequest]:
     """Someone who may decide, and asks for what is proposed already, has approved it."""
     facts = cx.facts(asset)
-    sign_as = rights.signatures_as_proposer if actor.handle in twin.askers else rights.signatures_as_reviewer
-    signatures = sign_as(actor.handle, twin, facts) if twin.waiting else []
-    if not signatures or (twin.status is Status.OPEN and set(signatures) <= set(twin.signatures)):
+    if isinstance(actor, Token):
+        signatures = rights.signatures_as_token(actor, twin, facts)
+    elif actor.handle in twin.askers:
+        signatures = rights.signatures_as_proposer(actor.handle, twin, facts)
+    else:
+        signatures = rights.signatures_as_reviewer(actor.handle, twin, facts)
+    signed = twin.status is Status.OPEN and set(signatures) <= set(twin.signatures)
+    if not signatures or signed or not twin.waiting:
         return _join(cx, actor, twin, asset, origin)
     step = decisions.sign(
         Step(replace(_shown_in(twin, origin), change=change, found=None)), signatures, facts
@@ -154,7 +175,16 @@ def _second(
     return Receipt(settle(cx, step, asset, actor.handle), joined=True)
 
 
-def _join(cx: Context, actor: Person, twin: T, asset: Asset, origin: Origin, words: str = "") -> Receipt[T]:
+def _join(
+    cx: Context,
+    actor: Actor,
+    twin: T,
+    asset: Asset,
+    origin: Origin,
+    words: str = "",
+    *,
+    bundled: bool = False,
+) -> Receipt[T]:
     step = Step(_shown_in(twin, origin))
     if actor.handle not in twin.proposers and actor.handle not in twin.route.assignees:
         step = step.then(
@@ -162,8 +192,8 @@ def _join(cx: Context, actor: Person, twin: T, asset: Asset, origin: Origin, wor
             Happened.JOINED,
             by=actor.handle,
             supporters=(*twin.supporters, actor.handle),
-            # A person now waits for the answer, so it no longer waits for a digest.
-            bundled=False,
+            # If a person now waits for the answer, it no longer waits for a digest.
+            bundled=twin.bundled and (bundled or isinstance(actor, Token)),
         )
     if words:
         step = step.then(cx.facts(asset), Happened.COMMENTED, by=actor.handle, saying=words)

@@ -1,0 +1,85 @@
+"""The files that `metamend propose` reads: what the patch builder writes, and an edited CSV export."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from metamend_bot.api.requests import LARGEST_BODY, parse
+from metamend_core.assets import name_key
+from metamend_core.documents import COLUMNS, Document
+from metamend_core.fields import Fields
+from metamend_core.refusals import Refusal, Unclear, listed
+from metamend_core.usecases.differences import Cells
+from metamend_core.usecases.submitting import Edited, Entry, Patched
+from metamend_storage.files.sheet import Sheet
+from metamend_storage.files.values import Values
+
+LARGEST_PATCH_FILE = 64 * LARGEST_BODY
+_OWN_ROW = "own row"
+
+
+class _Verbatim(Values):
+    """What an import would leave out has to stay, or a misspelt owner would read as a removal."""
+
+    def add_owner(self, document: Document, written: str, roles: Sequence[str] = ()) -> None:
+        super().add_owner(document, written, roles)
+        if self.unread_owners.pop(written, None):
+            document.setdefault("owners", {})[written] = {"roles": list(roles)}
+
+    def tier(self, written: str) -> str:
+        try:
+            return super().tier(written)
+        except Unclear:
+            return written
+
+
+class _Export(Sheet):
+    def cells(self, fields: Fields) -> Iterator[Cells]:
+        present = [field for field in fields if field.name in self.headers]
+        if not present:
+            names = listed((field.name for field in fields), "or")
+            raise Refusal(f"{self._rows.path} has nothing to propose. It needs a header such as {names}.")
+        for document in self.documents():
+            rows: dict[str | None, Document] = {
+                column: {field.name: None for field in present if field.on_columns} | held
+                for column, held in document.pop(COLUMNS, {}).items()
+            }
+            # A sheet may hold an asset's columns without its own row, and then clears nothing of its own.
+            own = {field.name: None for field in present} if document.pop(_OWN_ROW) else {}
+            yield Cells(document.pop("name"), {None: own | document, **rows})
+
+    def _document(self, rows: list[tuple[int, str, list[str]]]) -> Document:
+        column = self._fields.index("column") if "column" in self._fields else None
+        own_row = column is None or any(not cells[column].strip() for _, _, cells in rows)
+        return super()._document(rows) | {_OWN_ROW: own_row}
+
+
+def read(path: Path, base: Path | None, fields: Fields) -> tuple[list[Entry], list[str]]:
+    """All entries, and notes on what was not read. A fault anywhere stops it before anything is proposed."""
+    try:
+        with path.open("rb") as file:
+            if file.read(4_096).lstrip(b"\xef\xbb\xbf \t\r\n").startswith((b"[", b"{")):
+                if base:
+                    raise Refusal("--base goes with a CSV export. A patch states its conditions with “test”.")
+                return _patches(path), []
+    except OSError as error:
+        raise Refusal(f"{path} cannot be read: {error.strerror}.") from None
+    values = _Verbatim(fields)
+    exported = _Export(base, _Verbatim(fields)).cells(fields) if base else ()
+    before = {name_key(cells.name): cells for cells in exported}
+    entries: list[Entry] = [
+        Edited(cells, before.get(name_key(cells.name))) for cells in _Export(path, values).cells(fields)
+    ]
+    if not entries:
+        raise Refusal(f"{path} lists no assets.")
+    return entries, values.notes
+
+
+def _patches(path: Path) -> list[Entry]:
+    if path.stat().st_size > LARGEST_PATCH_FILE:
+        raise Refusal(f"{path} is larger than {LARGEST_PATCH_FILE >> 20} MB, which is the limit.")
+    try:
+        found = parse(path.read_text(encoding="utf-8-sig"), list[Patched] | Patched)
+    except ValueError as error:
+        shape = '[{"asset": NAME, "patch": [OPERATION, ...]}, ...]'
+        raise Refusal(f"{path} cannot be used: {error}. A patch file is UTF-8, and holds {shape}.") from None
+    return found if isinstance(found, list) else [found]

@@ -1,0 +1,75 @@
+"""The JSON of answers, as the OpenAPI description states it."""
+
+from datetime import datetime
+from typing import Any, Literal, NotRequired, TypedDict
+
+from metamend_core.tasks import Status
+
+
+class Label(TypedDict, total=False):
+    state: Literal["confirmed", "suggested"]
+
+
+class Owner(TypedDict, total=False):
+    roles: list[str]
+
+
+class Column(TypedDict):
+    description: str | None
+    tags: dict[str, Label]
+    terms: dict[str, Label]
+
+
+class Document(Column):
+    name: str
+    kind: str
+    owners: dict[str, Owner]
+    tier: str | None
+    domain: str | None
+    columns: dict[str, Column]
+
+
+class Listed(TypedDict):
+    name: str
+    kind: str
+    domain: str | None
+
+
+class Assets(TypedDict):
+    items: list[Listed]
+    next: int | None
+
+
+class Matches(TypedDict):
+    items: list[Listed]
+
+
+class Task(TypedDict):
+    id: int
+    kind: str
+    status: Status
+    asset: str
+    assignees: list[str]
+    proposer: str | None
+    decided_by: str | None
+    note: str | None
+    link: str | None
+    created_at: datetime
+    updated_at: datetime
+    patch: NotRequired[list[dict[str, Any]]]
+    need: NotRequired[dict[str, Any]]
+
+
+class Tasks(TypedDict):
+    items: list[Task]
+    next: int | None
+
+
+class Done(TypedDict):
+    outcome: Literal["applied", "unchanged"]
+    task: Task | None
+
+
+class Accepted(TypedDict):
+    outcome: Literal["in_review", "applying"]
+    task: Task

@@ -1,0 +1,136 @@
+import asyncio
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+import msgspec
+from msgspec.structs import replace
+
+from metamend_bot.cli.console import installed, json_option, print_json, say
+from metamend_bot.cli.progress import progress_bar
+from metamend_bot.task_json import patch_json
+from metamend_bot.wiring import Installation
+from metamend_core.context import Context, Runner
+from metamend_core.jobs import Job, Priority
+from metamend_core.people import Person
+from metamend_core.refusals import listed, quoted
+from metamend_core.tasks import Place
+from metamend_core.usecases import submitting
+from metamend_core.usecases.submitting import Entry, Result
+
+if TYPE_CHECKING:
+    from metamend_bot.slack.features.notifying import Burst
+
+_READ_AT_ONCE = 200
+_WRITTEN_AT_ONCE = 20
+_NAMED = 200
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+@click.command("propose")
+@click.argument("file", type=_FILE)
+@click.option("--as", "address", required=True, metavar="E-MAIL", help="Who proposes, and so cannot approve.")
+@click.option("--base", type=_FILE, help="The export before it was edited, to tell exactly what was.")
+@click.option("--dry-run", is_flag=True, help="Show what would be proposed, and to whom.")
+@json_option
+@installed
+async def command(
+    here: Installation, file: Path, address: str, base: Path | None, dry_run: bool, as_json: bool
+) -> None:
+    """Turn a patch file or an edited CSV export into reviews. Nothing is applied without one."""
+    from metamend_bot.api import files
+
+    runner = here.runner
+    actor = await runner.read(submitting.proposer, address)
+    entries, notes = await asyncio.to_thread(files.read, file, base, runner.policy.fields)
+    results = await _submit(runner, actor, entries, dry_run)
+    if as_json:
+        print_json([_as_json(result) for result in results if result.reviews or result.problems])
+    else:
+        _report(results, notes, dry_run)
+    if any(result.problems for result in results):
+        raise click.exceptions.Exit(1)
+
+
+async def _submit(runner: Runner, actor: Person, entries: Sequence[Entry], dry_run: bool) -> list[Result]:
+    """Most of an export is unchanged. That is found out by reading, so clicks do not wait for it."""
+    results: list[Result] = []
+    told: dict[str, Burst] = {}
+    began = runner.clock()
+    with progress_bar() as show:
+        for start in range(0, len(entries), _READ_AT_ONCE):
+            batch = entries[start : start + _READ_AT_ONCE]
+            found = await runner.read(submitting.submit, actor, batch, dry=True)
+            due = [] if dry_run else [index for index, result in enumerate(found) if result.reviews]
+            for places in (due[n : n + _WRITTEN_AT_ONCE] for n in range(0, len(due), _WRITTEN_AT_ONCE)):
+                made, news = await runner.write(_propose, actor, [batch[n] for n in places], told, began)
+                told |= news
+                for index, result in zip(places, made, strict=True):
+                    found[index] = result
+            results += found
+            show("Comparing", len(results), len(entries))
+    return results
+
+
+def _propose(
+    cx: Context, actor: Person, entries: Sequence[Entry], told: Mapping[str, "Burst"], began: datetime
+) -> tuple[list[Result], dict[str, "Burst"]]:
+    """Each reviewer has one message for the whole file. It commits with each batch, and is redrawn."""
+    from metamend_bot.slack.features.notifying import SUMMARY, Burst
+
+    results = submitting.submit(cx, actor, entries, dry=False)
+    news: dict[str, Burst] = {}
+    for review in (review for result in results for review in result.reviews if not review.known):
+        for who in review.reviewers:
+            if review.task_id and not ((person := cx.org.person(who)) and person.preferences.digest_only):
+                burst = news.get(who) or told.get(who) or Burst(Place(person=who), began, began)
+                if len(burst.task_ids) < _NAMED:
+                    news[who] = replace(burst, task_ids=(*burst.task_ids, review.task_id))
+                else:
+                    news[who] = replace(burst, earlier=burst.earlier + 1)
+    jobs = [
+        Job(topic=SUMMARY, key=f"{who}/{began.timestamp()}", lane=who, priority=Priority.BULK, payload=burst)
+        for who, burst in news.items()
+    ]
+    cx.db.outbox.put(jobs, cx.now)
+    return results, news
+
+
+def _as_json(result: Result) -> dict[str, Any]:
+    reviews = [
+        {"task": r.task_id, "new": not r.known, "reviewers": r.reviewers, "patch": patch_json(r.change)}
+        for r in result.reviews
+    ]
+    return {"asset": result.asset, "reviews": reviews, "problems": result.problems}
+
+
+def _report(results: Sequence[Result], notes: Sequence[str], dry_run: bool) -> None:
+    for result in results:
+        for review in result.reviews:
+            number = f" #{review.task_id}" if review.task_id else ""
+            state = "proposed already" if review.known else f"for {listed(review.reviewers) or 'nobody yet'}"
+            say(f"{result.asset}{number}, {state}")
+            for edit in review.change.edits:
+                say(f"  {edit.pointer}: {_value(edit.old)} -> {_value(edit.new)}")
+    problems = [f"  {result.asset}: {problem}" for result in results for problem in result.problems]
+    known = Counter(review.known for result in results for review in result.reviews)
+    unchanged = sum(not (result.reviews or result.problems) for result in results)
+    verb = "to open" if dry_run else "opened"
+    say(f"Reviews: {known[False]:,} {verb}, {known[True]:,} open already. Assets unchanged: {unchanged:,}.")
+    for note in notes:
+        say(note)
+    if problems:
+        say("\n".join([f"\nNot proposed: {len(problems):,}", *problems]))
+        if any("would undo" in problem for problem in problems):
+            say("The export may be older than those changes. If you mean to undo them, use --base.")
+    if dry_run:
+        say("This was a dry run, so nothing was proposed.")
+
+
+def _value(value: object) -> str:
+    if isinstance(value, str):
+        return quoted(" ".join(value.split()), 80)
+    return "nothing" if value is None else msgspec.json.encode(value).decode()

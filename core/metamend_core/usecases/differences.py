@@ -1,0 +1,172 @@
+"""From a patch or an edited sheet to wishes, which are then drafted and checked like any others."""
+
+import unicodedata
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from msgspec import Struct
+
+from metamend_core.assets import Asset
+from metamend_core.changes import Edit
+from metamend_core.context import Context
+from metamend_core.documents import COLUMNS, SUGGESTED, Document, counted, key_in, path_to, value_at
+from metamend_core.events import Event, Happened
+from metamend_core.fields import Field, Fields
+from metamend_core.patches import Operation, patched
+from metamend_core.refusals import Refusal, quoted
+from metamend_core.usecases.draft import Wish
+from metamend_core.usecases.look import document_of
+
+_EVENTS_READ = 100_000
+
+
+class Wanted(Struct, frozen=True):
+    wishes: Sequence[Wish]
+    for_review: bool = False
+    """It marks a label as suggested, and so asks for someone's decision."""
+    held_back: Sequence[str] = ()
+    """Why each of its other differences is not among the wishes."""
+
+
+class Cells(Struct, frozen=True):
+    """What a sheet says about one asset. Where it has no header or no row, it says nothing."""
+
+    name: str
+    rows: Mapping[str | None, Document]
+    """By column, and the asset's own under None. A field's empty cell is None."""
+
+
+def seen_by_programs(cx: Context, asset: Asset) -> Document:
+    return cx.fields.spell_out(document_of(cx, asset))
+
+
+def of_patch(cx: Context, asset: Asset, operations: Sequence[Operation]) -> Wanted:
+    before = seen_by_programs(cx, asset)
+    after = patched(cx.fields, before, operations)
+    holders = [(None, before, after), *((c, before[COLUMNS][c], new) for c, new in after[COLUMNS].items())]
+    wishes = [
+        wish
+        for column, old, new in holders
+        if old != new
+        for field in _fields_of(cx.fields, column)
+        for wish in _between(field, column, old[field.name], new[field.name])
+    ]
+    added = (wish for wish in wishes if cx.fields[wish.field].many and not wish.remove)
+    suggests = any(value_at(after, path_to(w.field, w.column, w.value)) == SUGGESTED for w in added)
+    return Wanted(wishes, suggests)
+
+
+def of_sheet(cx: Context, asset: Asset, cells: Cells, base: Cells | None) -> Wanted:
+    """`base` is the export before it was edited. Without it, the asset's history tells what is stale."""
+    wishes, held_back = [], []
+    history: list[Event] | None = None
+    base_rows = {column and column.casefold(): row for column, row in base.rows.items()} if base else {}
+    for column, row in cells.rows.items():
+        exported = base_rows.get(column and column.casefold(), {})
+        held = asset.document if column is None else value_at(asset.document, (COLUMNS, column))
+        if held is None:
+            if any(row.get(field.name) for field in cx.fields) and row != exported:
+                held_back.append(f"There is no column {quoted(column or '')}.")
+            continue
+        for key, cell in row.items():
+            if key not in cx.fields and _plain(cell) not in (
+                _plain(held.get(key)),
+                _plain(exported.get(key)),
+            ):
+                held_back.append(f"{quoted(Edit(path_to(key, column)).pointer)} differs, and is read-only.")
+        for field in (field for field in _fields_of(cx.fields, column) if field.name in row):
+            now, new = _as_exported(held.get(field.name)), row[field.name]
+            where = quoted(Edit(path_to(field.name, column)).pointer)
+            if field.name in exported:
+                old = exported[field.name]
+                if not field.many and new != old and now not in (old, new):
+                    held_back.append(f"{where} was edited here, and has also changed since the export.")
+                elif new != now:
+                    wishes += _still_to_do(_between(field, column, old, new), now)
+                continue
+            for wish in _between(field, column, now, new):
+                if history is None:
+                    history = cx.db.events.of_asset(asset.id, _EVENTS_READ)
+                if event := _undone_by(wish, field, history):
+                    what = f"{quoted(wish.value or '')} in {where}" if field.many else where
+                    by = f"#{event.task_id}" if event.task_id else event.actor
+                    held_back.append(f"{what} would undo the change of {event.at:%Y-%m-%d} ({by}).")
+                else:
+                    wishes.append(wish)
+    return Wanted(wishes, held_back=held_back)
+
+
+def whole_named(cx: Context, name: str, *, lock: bool = False) -> Asset:
+    """A script cannot be asked which one it meant, so an ending of the name is not enough."""
+    for asset in cx.db.assets.named([name], lock=lock):
+        if not asset.gone:
+            return asset
+    raise NotFound.asset(name)
+
+
+class NotFound(Refusal):
+    @classmethod
+    def asset(cls, name: str) -> "NotFound":
+        return cls(f"There is no asset {quoted(name)}. Give its whole name.")
+
+
+def _fields_of(fields: Fields, column: str | None) -> Iterator[Field]:
+    return (field for field in fields if field.on_columns or column is None)
+
+
+def _between(field: Field, column: str | None, old: Any, new: Any) -> Iterator[Wish]:
+    if not field.many:
+        if old != new:
+            yield Wish(field.name, new, column)
+        return
+    was, now = ({_folded(m): (m, details) for m, details in (each or {}).items()} for each in (old, new))
+    # Removals lead, so that a member that comes back in another spelling stays.
+    yield from (Wish(field.name, was[key][0], column, remove=True) for key in was if key not in now)
+    for key, (member, details) in now.items():
+        had = was[key][1] if key in was else None
+        roles, had_roles = details.get("roles", ()), (had or {}).get("roles", ())
+        if had is None or (counted(had) is None) != (counted(details) is None) or {*roles} != {*had_roles}:
+            gained = tuple(role for role in roles if role not in had_roles)
+            lost = tuple(role for role in had_roles if role not in roles)
+            yield Wish(field.name, member, column, roles=gained, lost_roles=lost)
+
+
+def _still_to_do(wishes: Iterator[Wish], now: Any) -> Iterator[Wish]:
+    """Removing what has gone meanwhile must not be taken for a misspelling of what is left."""
+    return (wish for wish in wishes if not wish.remove or key_in(now or {}, wish.value or ""))
+
+
+def _undone_by(wish: Wish, field: Field, history: Sequence[Event]) -> Event | None:
+    """A cell of an old export holds a value that some change has since replaced."""
+    path = path_to(wish.field, wish.column, wish.value if field.many else None)
+    folded = tuple(map(_folded, path))
+    for event in history:
+        if event.what not in (Happened.APPLIED, Happened.CHANGED) or event.change is None:
+            continue
+        for edit in (edit for edit in event.change.edits if tuple(map(_folded, edit.path)) == folded):
+            old = counted(edit.old)
+            if not field.many:
+                undone = _as_exported(old) == wish.value
+            elif old is None:
+                undone = wish.remove
+            else:
+                roles = {*old.get("roles", ())}
+                undone = not wish.remove and roles >= {*wish.roles} and roles.isdisjoint(wish.lost_roles)
+            if undone:
+                return event
+    return None
+
+
+def _as_exported(value: Any) -> Any:
+    """As it reads after a trip through a file."""
+    if isinstance(value, dict):
+        return {member: details for member, details in value.items() if counted(details) is not None}
+    return (value or "").replace("\r\n", "\n").replace("\r", "\n").strip() or None
+
+
+def _plain(value: Any) -> set[str]:
+    return {*map(_folded, value if isinstance(value, dict) else [value or ""])}
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name).strip().casefold()

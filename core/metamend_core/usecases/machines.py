@@ -1,0 +1,109 @@
+"""What a token reads and proposes. An asset beyond its reach is answered like one that does not exist."""
+
+from collections.abc import Callable, Sequence
+from typing import Generic, TypeVar
+
+from msgspec import Struct
+
+from metamend_core.assets import Asset
+from metamend_core.context import Context
+from metamend_core.patches import Conflict, Operation, Test, steps
+from metamend_core.rights import reaches
+from metamend_core.tasks import ChangeRequest, Status, Task
+from metamend_core.tokens import Token
+from metamend_core.usecases import differences
+from metamend_core.usecases.differences import NotFound
+from metamend_core.usecases.draft import NothingToChange
+from metamend_core.usecases.propose import propose
+
+T = TypeVar("T", Asset, Task)
+MOST_READ = 200
+"""For one page. A token that reaches few of them gets a short page, and not a slow one."""
+
+
+class Page(Struct, Generic[T], frozen=True):
+    items: list[T]
+    last: int | None
+    """The id to go on from, unless this is the end."""
+
+
+def asset(cx: Context, token: Token, name: str, *, lock: bool = False) -> Asset:
+    found = differences.whole_named(cx, name, lock=lock)
+    if not reaches(cx.org, token, found.document):
+        raise NotFound.asset(name)
+    return found
+
+
+def assets(cx: Context, token: Token, after: int, limit: int) -> Page[Asset]:
+    def read(last: int, size: int) -> list[Asset]:
+        return cx.db.assets.after(last, size)
+
+    return _page(read, lambda found: _reached(cx, token, found), after, limit)
+
+
+def search(cx: Context, token: Token, text: str, limit: int) -> list[Asset]:
+    for size in (limit, MOST_READ):
+        ids = [match.id for match in cx.db.search.find(text, size)]
+        reached = {each.id: each for each in _reached(cx, token, cx.db.assets.several(ids))}
+        if len(reached) >= limit or len(ids) < size:
+            break
+    return [reached[each] for each in ids if each in reached][:limit]
+
+
+def task(cx: Context, token: Token, task_id: int) -> Task:
+    found = cx.db.tasks.get(task_id)
+    if found is None or not _on_reached(cx, token, [found]):
+        raise NotFound(f"There is no task #{task_id}.")
+    return found
+
+
+def tasks(cx: Context, token: Token, after: int, limit: int, *, waiting: bool) -> Page[Task]:
+    def read(last: int, size: int) -> list[Task]:
+        return cx.db.tasks.after(last, size, waiting=waiting)
+
+    return _page(read, lambda found: _on_reached(cx, token, found), after, limit)
+
+
+def patch(cx: Context, token: Token, name: str, operations: Sequence[Operation]) -> ChangeRequest | None:
+    """None if the asset is as the patch wants it."""
+    target = asset(cx, token, name, lock=True)
+    wanted = differences.of_patch(cx, target, operations)
+    try:
+        return propose(cx, token, target.id, wanted.wishes, for_review=wanted.for_review).task
+    except NothingToChange:
+        _refuse_if_being_written(cx, target, operations)
+        return None
+
+
+def _refuse_if_being_written(cx: Context, target: Asset, operations: Sequence[Operation]) -> None:
+    """Our copy still shows the old value then, and "unchanged" would be untrue a moment later."""
+    paths = {steps(each.path.casefold()) for each in operations if not isinstance(each, Test)}
+    for live in cx.db.tasks.live_on([target.id]):
+        if isinstance(live, ChangeRequest) and live.status is Status.APPLYING:
+            written = (steps(edit.pointer.casefold()) for edit in live.change.edits)
+            if any(each[:depth] in paths for each in written for depth in range(len(each) + 1)):
+                raise Conflict(f"#{live.id} is writing another value there. Send this again once it is done.")
+
+
+def _reached(cx: Context, token: Token, found: list[Asset]) -> list[Asset]:
+    return [each for each in found if reaches(cx.org, token, each.document)]
+
+
+def _on_reached(cx: Context, token: Token, found: list[Task]) -> list[Task]:
+    reached = {each.id for each in _reached(cx, token, cx.db.assets.several({t.asset_id for t in found}))}
+    return [each for each in found if each.asset_id in reached]
+
+
+def _page(
+    read: Callable[[int, int], list[T]], visible: Callable[[list[T]], list[T]], last: int, limit: int
+) -> Page[T]:
+    items: list[T] = []
+    for size in (limit, MOST_READ - limit):
+        found = read(last, size)
+        items += visible(found)
+        if len(items) >= limit:
+            return Page(items[:limit], items[limit - 1].id)
+        if len(found) < size:
+            return Page(items, None)
+        last = found[-1].id
+    return Page(items, last)
