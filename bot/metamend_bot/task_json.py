@@ -23,6 +23,11 @@ def task_json(task: Task) -> dict[str, Any]:
     if isinstance(task, ChangeRequest):
         return common | {"patch": patch_json(task.change)}
     need = {"field": task.need.field, "column": task.need.column}
+    if task.incident:
+        common["failing"] = [
+            {"test": o.test, "name": o.name, "column": o.column, "failures": o.failures, "at": o.at}
+            for o in task.failing
+        ]
     return common | {"need": need, "question": task.question or None, "campaign": task.campaign_id}
 
 

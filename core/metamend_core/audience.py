@@ -49,7 +49,7 @@ def alerted_by(event: Event, task: Task, had_cards: Iterable[Place], actor: str)
             people = [*task.proposers, *task.route.assignees, task.decided_by]
         case Happened.REASSIGNED if task.bundled:
             people = list(task.route.assignees)
-        case Happened.REVISED | Happened.REASSIGNED:
+        case Happened.REVISED | Happened.REASSIGNED | Happened.REOPENED | Happened.STALLED:
             people = [who for who in task.route.assignees if who in holders]
         case Happened.DECLINED if not task.live:
             people = [*task.proposers, task.decided_by]

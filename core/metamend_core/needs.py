@@ -50,4 +50,8 @@ class Need(Struct, frozen=True, omit_defaults=True):
                 yield column
 
     def is_met_by(self, document: Document) -> bool:
-        return not any(True for _ in self.gaps_in(document))
+        return self != PASSING_TESTS and not any(True for _ in self.gaps_in(document))
+
+
+PASSING_TESTS = Need("tests")
+"""What an incident waits for. It is no field, so nothing in a document meets it."""

@@ -6,10 +6,14 @@ from typing import Annotated, Any, Self
 from zoneinfo import ZoneInfo
 
 from cronsim import CronSim, CronSimError
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from metamend_core.fields import Fields
 from metamend_core.people import TEAM, principal
+from metamend_core.section import Section as Section
+from metamend_core.section import several as _several
+from metamend_core.tracker_policy import GitHubPolicy, GitLabPolicy, JiraPolicy
+from metamend_core.webhooks import Receiver
 
 DEFAULT_TIERS = {
     "Tier1": "Runs the business",
@@ -31,11 +35,6 @@ def _handle(text: str) -> str:
     if (found := principal(text)) is None or found.startswith(TEAM):
         raise ValueError(f"{text!r} is not an e-mail address")
     return found
-
-
-def _several(value: Any) -> Any:
-    """People write one name without brackets, and leave a list empty."""
-    return [value] if isinstance(value, str) else () if value is None else value
 
 
 def _weekday(text: str) -> str:
@@ -63,10 +62,6 @@ Days = Annotated[int, Field(ge=1, le=3650)] | None
 Handles = Annotated[tuple[Annotated[str, AfterValidator(_handle)], ...], BeforeValidator(_several)]
 Principals = Annotated[tuple[Annotated[str, AfterValidator(_principal)], ...], BeforeValidator(_several)]
 Patterns = Annotated[tuple[str, ...], BeforeValidator(_several)]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
 
 
 class TeamPolicy(Section):
@@ -107,11 +102,15 @@ class Policy(Section):
     stewards: Principals = ()
     timezone: ZoneInfo = ZoneInfo("UTC")
     tiers: dict[str, str] = Field(default=DEFAULT_TIERS, min_length=1, max_length=20)
-    teams: dict[str, TeamPolicy] = {}
-    domains: dict[str, DomainPolicy] = {}
-    protected_tags: dict[str, Protection] = {}
+    teams: dict[str, TeamPolicy] = Field(default={})
+    domains: dict[str, DomainPolicy] = Field(default={})
+    protected_tags: dict[str, Protection] = Field(default={})
     digests: DigestPolicy = DigestPolicy()
     reviews: ReviewPolicy = ReviewPolicy()
+    jira: JiraPolicy | None = None
+    github: GitHubPolicy | None = None
+    gitlab: GitLabPolicy | None = None
+    webhooks: dict[str, Receiver] = Field(default={}, max_length=20)
     sources: dict[str, dict[str, Any]] = Field(default={}, repr=False)
     """Each adapter checks its own settings."""
 

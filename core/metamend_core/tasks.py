@@ -7,7 +7,8 @@ from typing import ClassVar
 from msgspec import Struct
 
 from metamend_core.changes import Change
-from metamend_core.needs import Need
+from metamend_core.needs import PASSING_TESTS, Need
+from metamend_core.quality import Outcome
 
 
 class Status(StrEnum):
@@ -161,6 +162,15 @@ class OpenTask(_Task, frozen=True, kw_only=True, tag="open_task"):
     snoozed_until: date | None = None
     declined_by: tuple[str, ...] = ()
     """Those who said that it is not theirs."""
+    failing: tuple[Outcome, ...] = ()
+    """Of an incident: the leading tests that fail, or that failed last."""
+    more_failing: int = 0
+    closed_by_link: int | None = None
+    """The link whose issue or pull request closed it, and can reopen it."""
+
+    @property
+    def incident(self) -> bool:
+        return self.need == PASSING_TESTS
 
     @property
     def campaign_only(self) -> bool:

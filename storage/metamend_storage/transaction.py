@@ -10,9 +10,11 @@ from sqlalchemy.exc import DBAPIError, InvalidRequestError
 from metamend_storage.prepared import execute
 from metamend_storage.stores.assets import SqlAssets
 from metamend_storage.stores.campaigns import SqlCampaigns
+from metamend_storage.stores.checks import SqlChecks
 from metamend_storage.stores.events import SqlEvents
 from metamend_storage.stores.inbox import SqlInbox
 from metamend_storage.stores.labels import SqlLabels
+from metamend_storage.stores.links import SqlLinks
 from metamend_storage.stores.listings import SqlListings
 from metamend_storage.stores.memos import SqlMemos
 from metamend_storage.stores.messages import SqlMessages
@@ -47,6 +49,8 @@ class SqlTransaction:
     listings = cached_property(SqlListings)
     campaigns = cached_property(SqlCampaigns)
     reports = cached_property(SqlReports)
+    checks = cached_property(SqlChecks)
+    links = cached_property(SqlLinks)
     tokens = cached_property(SqlTokens)
 
     @contextmanager

@@ -5,10 +5,12 @@ from typing import Protocol, TypeVar
 from metamend_core.ports.assets import Assets, Labels
 from metamend_core.ports.campaigns import Campaigns
 from metamend_core.ports.inbox import Inbox
+from metamend_core.ports.links import Links
 from metamend_core.ports.listings import Listings
 from metamend_core.ports.messages import Messages
 from metamend_core.ports.outbox import Memos, Outbox
 from metamend_core.ports.people import People
+from metamend_core.ports.quality import Checks
 from metamend_core.ports.reports import Reports
 from metamend_core.ports.search import Search
 from metamend_core.ports.tasks import Events, Tasks
@@ -44,6 +46,10 @@ class Transaction(Protocol):
     def campaigns(self) -> Campaigns: ...
     @property
     def reports(self) -> Reports: ...
+    @property
+    def checks(self) -> Checks: ...
+    @property
+    def links(self) -> Links: ...
     @property
     def tokens(self) -> Tokens: ...
 

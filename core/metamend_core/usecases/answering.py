@@ -25,7 +25,8 @@ def lock_open(cx: Context, actor: Person, task_id: int) -> tuple[OpenTask, Asset
     task, asset = lock_task(cx, task_id)
     if not isinstance(task, OpenTask):
         raise Refusal(f"#{task_id} is a proposal. Approve or reject it on its card.")
-    if task.status is Status.RESOLVED:
+    decisions.require_no_incident(task)
+    if task.status is Status.RESOLVED and not task.closed_by_link:
         raise Overtaken(f"{asset.name} has its {cx.fields[task.need.field].noun} by now, and it stays.")
     if not task.waiting:
         raise Overtaken(f"#{task_id} was closed meanwhile, so nothing was changed. {task.note}".strip())

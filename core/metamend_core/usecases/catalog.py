@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from metamend_core import outcomes
+from metamend_core import outcomes, webhooks
 from metamend_core.assets import BUILT_IN, Asset
 from metamend_core.campaigns import without_returners
 from metamend_core.changes import Change
@@ -27,6 +27,7 @@ def take_in(
     added = cx.db.assets.add(new)
     versions = [(before, _as_kept(cx, before, after)) for before, after in versions]
     events = [Event(at=cx.now, what=Happened.ADDED, asset_id=asset.id, actor=by) for asset in added]
+    news = []
     for before, after in versions:
         if before.gone != after.gone:
             what = Happened.GONE if after.gone else Happened.ADDED
@@ -38,7 +39,9 @@ def take_in(
             events.append(
                 Event(at=cx.now, what=Happened.CHANGED, asset_id=after.id, actor=by, change=Change(edits))
             )
+            news += webhooks.deliveries(cx.policy.webhooks, events[-1], after.name, None)
     cx.db.events.append(events)
+    cx.db.outbox.put(news, cx.now)
     _learn_labels(cx, added)
     enrol.follow(cx, added)
     update(cx, versions, by=by, silent=True)

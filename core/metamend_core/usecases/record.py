@@ -5,7 +5,7 @@ from typing import TypeVar, cast
 
 from msgspec.structs import replace
 
-from metamend_core import audience, jobs
+from metamend_core import audience, jobs, webhooks
 from metamend_core.assets import Asset
 from metamend_core.context import Context
 from metamend_core.decisions import Step
@@ -43,6 +43,7 @@ def record_all(
         for event in step.events:
             event = event if event.task_id else replace(event, task_id=task.id)
             events.append(event)
+            work += webhooks.deliveries(cx.policy.webhooks, event, task.asset, task)
             alerted = () if silent else audience.alerted_by(event, task, step.task.places, actor)
             work += (jobs.give_notice(event, Place(person=who)) for who in alerted if cx.org.reachable(who))
     cx.db.events.append(events)

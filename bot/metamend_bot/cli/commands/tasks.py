@@ -59,6 +59,8 @@ def _row(task: Task) -> tuple[object, ...]:
         operations = task.change.patch
         more = f" and {len(operations) - 1} more" if len(operations) > 1 else ""
         about = f"{operations[0]['op']} {operations[0]['path']}{more}"
+    elif task.incident:
+        about = f"fails {task.failing[0].name}" + (" and more" if len(task.failing) > 1 else "")
     else:
         about = f"needs {task.need.field}" + (f" of {task.need.column}" if task.need.column else "")
     return task.id, task.status, task.asset, about, ", ".join(task.route.assignees)

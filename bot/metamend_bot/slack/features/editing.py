@@ -39,6 +39,7 @@ def _form(cx: Context, actor: Person, purpose: Purpose, task_id: int) -> Form:
     asset = cx.db.assets.get(task.asset_id)
     facts = cx.facts(asset)
     decisions.require_waiting(task, facts)
+    decisions.require_no_incident(task)
     sheet = Sheet(purpose=purpose, asset=forms.named(asset), task_id=task_id)
     if isinstance(task, OpenTask):
         slots = slots_for(cx.fields, task.need, asset.document)

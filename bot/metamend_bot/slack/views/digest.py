@@ -128,7 +128,7 @@ def _rest(pile: Pile, shown: int) -> list[Block]:
 def _row(entry: Entry, work: Digest, period: str) -> Block:
     task = entry.task
     control = b.button("Review", Action.SHOW_TASK, f"{task.id}:0")
-    if isinstance(task, OpenTask):
+    if isinstance(task, OpenTask) and not task.incident:
         control = b.button("Answer", Action.ANSWER, f"{task.id}:0")
         if field := _choice_asked(task, work):
             options = choice_options(field, f"{task.id}:")

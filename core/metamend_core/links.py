@@ -1,0 +1,49 @@
+"""An issue or a pull request that is attached to a task or an asset."""
+
+from datetime import datetime
+from enum import StrEnum
+
+from msgspec import Struct
+
+
+class Tracker(StrEnum):
+    JIRA = "jira"
+    GITHUB = "github"
+    GITLAB = "gitlab"
+
+
+class Progress(StrEnum):
+    OPEN = "open"
+    DONE = "done"
+    """Done or merged."""
+    DROPPED = "dropped"
+    """Ended with the work not done: "Won't Do", closed unmerged, or deleted."""
+
+
+class Item(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """An issue or a pull request, as far as its address or its tracker has told us."""
+
+    tracker: Tracker | None = None
+    """None where the policy file has no such tracker. Then it is only shown."""
+    key: str
+    """Such as DATA-12, acme/shop#12 or acme/shop!12. It changes when the item moves."""
+    url: str
+    remote_id: str = ""
+    """It never changes, so once it is known the key no longer counts."""
+    title: str = ""
+    progress: Progress = Progress.OPEN
+    state: str = ""
+    """In the tracker's words."""
+    worker: str = ""
+    as_of: datetime | None = None
+    """By the tracker's clock."""
+
+
+class Link(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    id: int = 0
+    asset_id: int
+    task_id: int | None = None
+    item: Item
+    by: str
+    closes: bool = False
+    """Whoever attached it could have closed the open task by hand, and so the item may."""

@@ -1,0 +1,22 @@
+from typing import Protocol
+
+from metamend_core.links import Item, Link, Tracker
+
+
+class Links(Protocol):
+    def get(self, link_id: int) -> Link | None: ...
+
+    def of_task(self, task_id: int) -> list[Link]: ...
+
+    def of_asset(self, asset_id: int, limit: int) -> list[Link]:
+        """Its own and those of its tasks, from the newest on."""
+
+    def to(self, item: Item) -> list[Link]:
+        """Those with its id, and of those whose id is not known yet, the ones with its key."""
+
+    def watched(self, tracker: Tracker, ended_since: float) -> list[int]:
+        """The links worth asking about: of a waiting task, unfinished on an asset, or ended lately."""
+
+    def save(self, link: Link) -> Link: ...
+
+    def remove(self, link_id: int) -> None: ...

@@ -1,0 +1,10 @@
+from collections.abc import Collection, Sequence
+from typing import Protocol
+
+from metamend_core.quality import Check
+
+
+class Checks(Protocol):
+    def of(self, asset_ids: Collection[int]) -> list[Check]: ...
+
+    def put(self, checks: Sequence[Check]) -> None: ...

@@ -1,0 +1,36 @@
+"""What data tests found, whichever tool ran them. A tool's message may quote rows, so we keep none."""
+
+from datetime import datetime
+
+from msgspec import Struct
+
+
+class Outcome(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """One run of one test. A run that was skipped or broke off says nothing about the data, and is none."""
+
+    test: str
+    """The same on every run of it."""
+    name: str
+    passed: bool
+    at: datetime
+    """When it ran. Results arrive late and out of order."""
+    failures: int | None = None
+    """How many rows failed."""
+    column: str | None = None
+
+
+class QualityResult(Struct, frozen=True):
+    """An outcome, and the asset as its tool knows it: by its ref in a source, or else by a name."""
+
+    outcome: Outcome
+    ref: str = ""
+    name: str = ""
+
+
+class Check(Struct, frozen=True):
+    """The latest that we know of one test on one asset."""
+
+    asset_id: int
+    outcome: Outcome
+    task_id: int | None = None
+    """The incident that last told of its failing."""
