@@ -53,7 +53,10 @@ def connect_database(settings: Settings) -> SqlDatabase:
 
 
 def connect_sources(file: PolicyFile) -> dict[str, Source]:
-    """An adapter is loaded when the policy names it, and makes no call until it is used."""
+    """An adapter is loaded when the policy names it, and makes no call until it is used.
+
+    Besides its own options, it gets the sections of the policy that it lists in `FROM_POLICY`.
+    """
     sources = {}
     for name, declared in file.policy.sources.items():
         options = {key: value for key, value in declared.items() if key not in SyncOptions.model_fields}
@@ -63,9 +66,10 @@ def connect_sources(file: PolicyFile) -> dict[str, Source]:
         if kind not in SOURCE_TYPES:
             raise file.mistake(("sources", name, "type"), f"it has to be {listed(SOURCE_TYPES, 'or')}")
         adapter = importlib.import_module(f"metamend_storage.catalogs.{kind}")
+        sections = {each: getattr(file.policy, each) for each in getattr(adapter, "FROM_POLICY", ())}
         try:
             options_of(file.policy, name)
-            sources[name] = adapter.connect(name, options, file.path.absolute().parent)
+            sources[name] = adapter.connect(name, options, file.path.absolute().parent, **sections)
         except ValidationError as error:
             raise file.mistakes(error, ("sources", name)) from None
     return sources

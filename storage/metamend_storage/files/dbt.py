@@ -5,7 +5,7 @@ The schemas of both files change under one version number, so only what we use i
 
 import codecs
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -32,13 +32,14 @@ class Entry(Struct, frozen=True):
 
 
 class _Artifact(Struct):
-    """Nodes stay undecoded until their turn, and macros, which are most of a manifest, for ever."""
+    """Nodes stay undecoded until their turn, and so do macros, which are most of a manifest."""
 
     metadata: Node
     nodes: dict[str, Raw]
     sources: dict[str, Raw] | None = None
     exposures: dict[str, Raw] | None = None
     groups: dict[str, Node] | None = None
+    macros: dict[str, Raw] | None = None
 
 
 class _Dependencies(Struct):
@@ -92,16 +93,21 @@ def manifest_in(path: Path) -> Path:
 
 def read(path: Path, values: Values) -> Iterator[Entry]:
     """Models, seeds, snapshots, sources and exposures. Raises `Refusal`."""
-    path = manifest_in(path)
-    project = _Project(path, values)
-    for first, *others in project.nodes_by_asset():
-        entry = project.entry(first)
-        for other in others:
-            _fill(entry.document, project.entry(other).document)
-        yield entry
+    manifest = ManifestFile(manifest_in(path), values)
+    for keys in manifest.nodes_by_asset():
+        nodes = [manifest.node(key) for key in keys]
+        yield Entry(manifest.document(nodes), nodes[0])
 
 
-class _Project:
+def owners_in(written: Any) -> Iterator[str]:
+    """Each owner in a value that may be a name, several addresses, a mapping or a list of those."""
+    for owner in _several(written):
+        named = (owner.get("email") or owner.get("name")) if isinstance(owner, dict) else owner
+        for word in _words(named):
+            yield from map(str.strip, re.split("[;,]", word) if word.count("@") > 1 else [word])
+
+
+class ManifestFile:
     def __init__(self, path: Path, values: Values) -> None:
         self.path = path
         self.values = values
@@ -109,6 +115,8 @@ class _Project:
         catalog = _load(beside, "catalog") if (beside := path.with_name("catalog.json")).exists() else None
         self.built = catalog.nodes | (catalog.sources or {}) if catalog else {}
         self.nodes = manifest.nodes | (manifest.sources or {}) | (manifest.exposures or {})
+        self.macros = manifest.macros or {}
+        self.dbt_version = str(manifest.metadata.get("dbt_version"))
         self.groups = {str(group.get("name")): group for group in (manifest.groups or {}).values()}
         self.shouts = manifest.metadata.get("adapter_type") == "snowflake"
         self.outlines = {key: self._decode(key, raw, _Outline) for key, raw in self.nodes.items()}
@@ -125,13 +133,22 @@ class _Project:
                     keys.append(key)
         return iter(found.values())
 
-    def entry(self, key: str) -> Entry:
-        node = self._decode(key, self.nodes[key], Node)
-        built = self._decode(key, self.built[key], Node) if key in self.built else {}
-        try:
-            return Entry(self._document(key, node, built), node)
-        except Refusal as refusal:
-            raise Refusal(f"{self.path}, in {quoted(key)}: {refusal}") from None
+    def node(self, key: str) -> Node:
+        """A macro is one too."""
+        raw = self.nodes[key] if key in self.nodes else self.macros[key]
+        return self._decode(key, raw, Node) | {"unique_id": key}
+
+    def document(self, nodes: Sequence[Node]) -> Document:
+        """Of the nodes that stand for one table. Each fills in what those before it lack."""
+        document: Document = {}
+        for node in nodes:
+            key = node["unique_id"]
+            built = self._decode(key, self.built[key], Node) if key in self.built else {}
+            try:
+                _fill(document, self._document(key, node, built))
+            except Refusal as refusal:
+                raise Refusal(f"{self.path}, in {quoted(key)}: {refusal}") from None
+        return document
 
     def _decode(self, key: str, raw: Raw, shape: type[T]) -> T:
         try:
@@ -161,11 +178,8 @@ class _Project:
         group = _word(node.get("group") or _part(node, "config").get("group"))
         owners = [meta.get("owner"), meta.get("owners"), node.get("owner")]
         owners.append(_part(self.groups.get(group, {}), "owner").get("email"))
-        for owner in (one for several in owners for one in _several(several)):
-            named = (owner.get("email") or owner.get("name")) if isinstance(owner, dict) else owner
-            for written in _words(named):
-                for one in re.split("[;,]", written) if written.count("@") > 1 else [written]:
-                    self.values.add_owner(document, one.strip())
+        for owner in (one for several in owners for one in owners_in(several)):
+            self.values.add_owner(document, owner)
         if group:
             self.values.add_owner(document, TEAM + group)
 

@@ -10,6 +10,7 @@ from metamend_storage.catalogs.dbt.manifest import Manifest
 from metamend_storage.catalogs.dbt.resource import META_KEYS, NESTED, Resource, folded
 from metamend_storage.catalogs.dbt.sheet import Place, Sheet
 from metamend_storage.catalogs.dbt.splice import drop, parse, put
+from metamend_storage.files.dbt import owners_in
 from metamend_storage.files.values import name
 
 
@@ -61,8 +62,8 @@ class Editor:
         def without(held: Any) -> Any:
             kept: list[Any] = []
             for item in several(held):
-                names = self._manifest.owners(item)
-                others = [each for each in names if each.casefold() != owner.casefold()]
+                names = list(filter(None, owners_in(item)))
+                others = [each for each in names if not self._manifest.names(each, owner)]
                 kept += [item] if others == names else others
             return held if kept == several(held) else kept or None
 

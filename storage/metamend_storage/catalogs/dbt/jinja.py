@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Callable, Iterator
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 UNKNOWN = "{{ ? }}"
 """Stands for a value that only dbt can work out."""
@@ -12,13 +12,37 @@ SETTINGS = ("tags", "meta", "group")
 
 _OPENS = re.compile(r"\{[{%#]")
 _COMMENT = re.compile(r"\{#.*?(?:#\}|\Z)", re.DOTALL)
-_CONFIG = re.compile(r"(?:\{\{-?|\{%-?\s*do|\bdbt\.)\s*(config\s*\()")
-_BRANCHES = re.compile(r"\{%-?\s*(end)?if\b")
+_CONFIG = re.compile(
+    r"(?:\{\{[-+]?|\{%[-+]?\s*(?:do|set\s+\w+\s*=)|\breturn\s*\(|\bdbt\.)\s*(config(?:\.set)?\s*\()"
+)
+_CALL = re.compile(r"\b(?:dispatch\s*\(\s*(?:macro_name\s*=\s*)?['\"](\w+)|(\w++)\s*\()")
+_BRANCHES = re.compile(r"\{%[-+]?\s*(end)?(?:if|for|macro)\b")
 _PIECE = re.compile(
     r"\{% raw %\}(?P<raw>.*?)\{% endraw %\}|\{\{\s*doc\(\s*(['\"])(?P<block>[\w-]+)\2\s*\)\s*\}\}|\{[{%#]",
     re.DOTALL,
 )
 _MOST_BRACKETS = 200
+
+
+class Macro(NamedTuple):
+    """What a macro can do to the settings of a model that calls it."""
+
+    settings: list[dict[str, Any]]
+    calls: set[str]
+
+    @classmethod
+    def of(cls, code: str) -> "Macro":
+        return cls([_unsure(each) for each in configs(code)], calls(code))
+
+
+def calls(code: str) -> set[str]:
+    """The names of all that may be a call of a macro. SQL's own functions do no harm among them."""
+    return {call_name(dispatched or called) for dispatched, called in _CALL.findall(_COMMENT.sub("", code))}
+
+
+def call_name(macro: str) -> str:
+    """Without a package, or the `snowflake__` before a macro that `adapter.dispatch` picks."""
+    return macro.rpartition(".")[2].rpartition("__")[2]
 
 
 def is_template(value: Any) -> bool:
@@ -55,7 +79,16 @@ def configs(code: str) -> Iterator[dict[str, Any]]:
     for found in _CONFIG.finditer(code):
         settings = _arguments(code[found.start(1) :])
         depth = sum(-1 if end else 1 for end in _BRANCHES.findall(code, 0, found.start()))
-        yield {key: UNKNOWN if depth else settings[key] for key in SETTINGS if key in settings}
+        ours = {key: settings[key] for key in SETTINGS if key in settings}
+        yield _unsure(ours) if depth else ours
+
+
+def _unsure(settings: dict[str, Any]) -> dict[str, Any]:
+    """Of a call that may or may not run. Keys of `meta` that it does not name are safe from it."""
+    return {
+        key: dict.fromkeys(held, UNKNOWN) if isinstance(held, dict) else UNKNOWN
+        for key, held in settings.items()
+    }
 
 
 def _arguments(code: str) -> dict[str, Any]:
@@ -66,6 +99,9 @@ def _arguments(code: str) -> dict[str, Any]:
         except (SyntaxError, ValueError, RecursionError):
             continue
         if isinstance(call, ast.Call):
+            if isinstance(call.func, ast.Attribute) and len(call.args) == 2:
+                # It is `config.set(key, value)`.
+                call.args = [ast.Dict([call.args[0]], [call.args[1]])]
             settings = {each.arg: _literal(each.value) for each in call.keywords if each.arg}
             for whole in map(_literal, [*call.args, *(each.value for each in call.keywords if not each.arg)]):
                 settings |= whole if isinstance(whole, dict) else dict.fromkeys(SETTINGS, UNKNOWN)

@@ -82,8 +82,8 @@ class Layout:
     def block(self, name: str) -> str | None:
         return self._blocks.get(name)
 
-    def macro_settings(self, name: str) -> list[str]:
-        """Which of tags, meta and group a macro of this project sets."""
+    def macro(self, name: str) -> list[jinja.Macro]:
+        """Those that this project has under this name."""
         return self._macros.get(name, [])
 
     def _sheet(self, path: str) -> Sheet:
@@ -107,9 +107,17 @@ class Layout:
     @cached_property
     def _stamps(self) -> dict[str, Hashable]:
         stamps: dict[str, Hashable] = {}
-        for setting, usual in _FOLDERS.items():
-            for folder in several(self.settings.get(setting) or usual):
-                stamps |= self.tree.under(str(PurePosixPath(str(folder))))
+        for setting in _FOLDERS:
+            for folder in self._folders(setting):
+                stamps |= self.tree.under(folder)
+        return self._shown(stamps)
+
+    def _folders(self, setting: str) -> list[str]:
+        return [
+            str(PurePosixPath(str(each))) for each in several(self.settings.get(setting) or _FOLDERS[setting])
+        ]
+
+    def _shown(self, stamps: Mapping[str, Hashable]) -> dict[str, Hashable]:
         # Editors leave hidden files about, and dbt passes over them too.
         shown = (path for path in sorted(stamps) if path.rpartition("/")[2][0] not in ".#~")
         return {path: stamps[path] for path in shown if not self._ignored.match_file(path)}
@@ -124,13 +132,13 @@ class Layout:
 
     @cached_property
     def _entries(self) -> dict[Key, tuple[str, Place]]:
-        found = self._digested(YAML, self._entries_in)
+        found = self._digested(self._stamps, YAML, self._entries_in)
         return {key: (path, place) for path, entries in found for key, place in entries.items()}
 
     @cached_property
     def _common_files(self) -> dict[tuple[str, PurePosixPath], str]:
         common: dict[tuple[str, PurePosixPath], str] = {}
-        for path, entries in self._digested(YAML, self._entries_in):
+        for path, entries in self._digested(self._stamps, YAML, self._entries_in):
             file = PurePosixPath(path)
             if len(entries) > 1 or any(key[-1] not in file.stem for key in entries):
                 common |= {(key[0], file.parent): path for key in entries}
@@ -138,25 +146,33 @@ class Layout:
 
     @cached_property
     def _blocks(self) -> dict[str, str]:
-        found = self._digested((".md",), lambda path: dict(jinja.blocks("docs", self.text(path))))
+        found = self._digested(
+            self._stamps, (".md",), lambda path: dict(jinja.blocks("docs", self.text(path)))
+        )
         return {name: text for _, blocks in found for name, text in blocks.items()}
 
     @cached_property
-    def _macros(self) -> dict[str, list[str]]:
-        def settings(path: str) -> dict[str, list[str]]:
-            macros = jinja.blocks("macro", self.text(path))
-            return {name: [key for call in jinja.configs(body) for key in call] for name, body in macros}
+    def _macros(self) -> dict[str, list[jinja.Macro]]:
+        found: dict[str, list[jinja.Macro]] = {}
+        for folder in self._folders("macro-paths"):
+            stamps = self._shown(self.tree.under(folder))
+            for _, macros in self._digested(stamps, (".sql",), self._macros_in):
+                for name, macro in macros.items():
+                    found.setdefault(jinja.call_name(name), []).append(macro)
+        return found
 
-        return {
-            name: keys for _, macros in self._digested((".sql",), settings) for name, keys in macros.items()
-        }
+    def _macros_in(self, path: str) -> dict[str, jinja.Macro]:
+        return {name: jinja.Macro.of(body) for name, body in jinja.blocks("macro", self.text(path))}
 
     def _digested(
-        self, endings: tuple[str, ...], digest: Callable[[str], Mapping[Any, Any]]
+        self,
+        stamps: Mapping[str, Hashable],
+        endings: tuple[str, ...],
+        digest: Callable[[str], Mapping[Any, Any]],
     ) -> Iterator[tuple[str, Mapping[Any, Any]]]:
         if len(self._digests) > _MOST_DIGESTS:
             self._digests.clear()
-        for path, stamp in self._stamps.items():
+        for path, stamp in stamps.items():
             if path.endswith(endings):
                 if (found := self._digests.get((path, stamp))) is None:
                     found = self._digests[path, stamp] = digest(path)

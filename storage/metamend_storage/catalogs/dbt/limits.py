@@ -44,6 +44,9 @@ def hints(resource: Resource, document: Document, floor: Document) -> Hints:
     if resource.version:
         found["versioned"] = True
     limits = [*_of_meta(resource), *_of_text(resource, None)]
+    if resource.sheet.has_bare_returns:
+        words = f"{resource.path} has lines that end in CR alone. Save it with LF or CRLF line endings."
+        limits.insert(0, (BARRED, words, ()))
     for column in document.get(COLUMNS, ()):
         limits += _of_text(resource, column)
     for path, _ in leaves(floor):
@@ -77,6 +80,10 @@ def _covering(known: Hints, kind: str, edit: Edit) -> Iterator[str]:
 def _storable(edit: Edit, known: Hints, tiers: Tiers) -> Edit:
     if edit.field not in _FIELDS:
         raise Refusal(f"A dbt project has no place for {edit.field}. Use a tag instead.")
+    if jinja.is_template(edit.column):
+        raise Refusal(
+            f"dbt would run the column's name {quoted(str(edit.column))} as Jinja. Rename it first."
+        )
     if edit.new is None:
         return edit
     if edit.field == "description":
@@ -91,7 +98,7 @@ def _storable(edit: Edit, known: Hints, tiers: Tiers) -> Edit:
         raise BadValue(f"dbt would run {quoted(word)} as Jinja. Leave out the braces.", field=edit.field)
     if edit.field == "tier":
         if tiers.read(word) != edit.new:
-            raise Refusal(f"{quoted(word)} would read back as {tiers.read(word)}. Set this source's tiers.")
+            raise Refusal(f"{quoted(word)} would read back as {tiers.read(word)}. Rename that tier.")
         return edit
     if edit.field == "owners" and edit.old is not None:
         raise Refusal("A dbt project has no roles for its owners.")
@@ -120,7 +127,9 @@ def _of_meta(resource: Resource) -> Iterator[_Limit]:
         places = [(*holder, *nest, key) for holder in holders for nest in ((), (NESTED,)) for key in keys]
         yield from _of_places(resource, (field,), places)
         if _sets(above, keys) or (NESTED in above and _sets(below | own, keys)):
-            words = f"config() in the SQL, or the version's entry, decides the {field}. Change it there."
+            words = (
+                f"config() in the SQL or a macro, or a version's entry, decides the {field}. Change it there."
+            )
             yield BARRED, words, (field,)
         elif any(jinja.is_template((below | own).get(key)) for key in (*keys, NESTED)):
             yield BARRED, f"Jinja decides the {field}. Change it in the dbt project.", (field,)

@@ -1,21 +1,22 @@
 """What dbt last made of the project: the tables' names, their lineage and the warehouse's columns."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 
-from metamend_core.documents import Document
+from metamend_core.documents import Document, key_in
 from metamend_core.fields import Fields
 from metamend_core.refusals import Unclear
-from metamend_storage.files import dbt
-from metamend_storage.files.dbt import Node
+from metamend_storage.catalogs.dbt import jinja
+from metamend_storage.files.dbt import ManifestFile
 from metamend_storage.files.values import Values
 
 
 class Tiers(Values):
     """A tier that is none of ours shows as it is written, so that nobody overwrites it unawares."""
 
-    def __init__(self, names: Sequence[str]) -> None:
+    def __init__(self, names: Iterable[str]) -> None:
         super().__init__(Fields(dict.fromkeys(names, "")))
 
     def read(self, written: str) -> str:
@@ -28,14 +29,17 @@ class Tiers(Values):
         document["tier"] = self.read(written)
 
 
-class Manifest(dbt._Project):
+class Manifest(ManifestFile):
     def __init__(self, path: Path, tiers: Tiers) -> None:
         super().__init__(path, tiers)
         self.twins = {keys[0]: keys for keys in self.nodes_by_asset()}
         """By ref, the nodes that stand for one table."""
-        with path.open("rb") as file:
-            found = re.search(rb'"dbt_version":\s*"(\d+)\.(\d+)', file.read(2**16))
+        found = re.match(r"(\d+)\.(\d+)", self.dbt_version)
         self.version = (int(found[1]), int(found[2])) if found else (1, 10)
+        self._macro_keys: dict[str, list[str]] = {}
+        for key in self.macros:
+            self._macro_keys.setdefault(jinja.call_name(key), []).append(key)
+        self.macro = cache(self._macro)
 
     def refs_by_file(self) -> list[str]:
         """In this order, each YAML file is parsed once."""
@@ -46,20 +50,13 @@ class Manifest(dbt._Project):
 
         return sorted(self.twins, key=file)
 
-    def node(self, key: str) -> Node:
-        return self._decode(key, self.nodes[key], Node) | {"unique_id": key}
-
-    def document(self, nodes: Sequence[Node]) -> Document:
-        """What `metamend import` would make of a manifest with these nodes for one table."""
+    def names(self, written: str, owner: str) -> bool:
+        """Whether these words under `meta.owner` stand for this owner."""
         document: Document = {}
-        for node in nodes:
-            key = node["unique_id"]
-            built = self._decode(key, self.built[key], Node) if key in self.built else {}
-            dbt._fill(document, self._document(key, node, built))
-        return document
+        self.values.add_owner(document, written)
+        return key_in(document.get("owners", {}), owner) is not None
 
-    def owners(self, written: object) -> list[str]:
-        """Whom one item under `meta.owner` names."""
-        document: Document = {}
-        self._add_owners(document, {}, {"owner": written})
-        return list(document.get("owners", ()))
+    def _macro(self, name: str, project: str) -> list[jinja.Macro]:
+        """Those that the project's packages offer under this name."""
+        theirs = (key for key in self._macro_keys.get(name, ()) if key.split(".")[1] != project)
+        return [jinja.Macro.of(str(self.node(key).get("macro_sql"))) for key in theirs]

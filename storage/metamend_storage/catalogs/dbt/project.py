@@ -71,7 +71,7 @@ class Project:
             left = limits.vet(record.hints, change.left_for(record.document), self.tiers)
             for edit in left.edits:
                 layout = self._layout(Edited(tree, texts) if texts else tree)
-                resource = Resource(layout, manifest.node(ref), manifest.version)
+                resource = Resource(layout, manifest, manifest.node(ref))
                 try:
                     texts = {resource.path: Editor(resource, manifest).make(edit).text}
                 except Tangled:
@@ -114,7 +114,7 @@ def _look_up(layout: Layout, manifest: Manifest, key: str) -> Resource | _Foreig
         return _Foreign(
             node, f"It belongs to the dbt package {package}, not to this project. Change it there."
         )
-    resource = Resource(layout, node, manifest.version)
+    resource = Resource(layout, manifest, node)
     if resource.elusive:
         return _Foreign(
             node, "Jinja decides the name of its entry, so I cannot find that. Change it by hand."

@@ -11,6 +11,7 @@ from typing import Any
 
 from metamend_storage.catalogs.dbt import jinja
 from metamend_storage.catalogs.dbt.layout import YAML, Layout, mapping, named, several
+from metamend_storage.catalogs.dbt.manifest import Manifest
 from metamend_storage.catalogs.dbt.sheet import Place
 from metamend_storage.files.dbt import Node
 
@@ -28,11 +29,11 @@ def folded(column: str) -> str:
 
 
 class Resource:
-    def __init__(self, layout: Layout, node: Node, dbt_version: tuple[int, int]) -> None:
-        self.layout, self.node = layout, node
+    def __init__(self, layout: Layout, manifest: Manifest, node: Node) -> None:
+        self.layout, self._manifest, self.node = layout, manifest, node
         self.section = f"{node['resource_type']}s"
         self.has_code = self.section not in ("sources", "exposures")
-        self._modern = dbt_version >= _CONFIG_EVERYWHERE
+        self._modern = manifest.version >= _CONFIG_EVERYWHERE
         self.key = (self.section, *filter(None, [node.get("source_name"), node["name"]]))
         origin = str(node.get("original_file_path")).replace("\\", "/")
         self._last_seen = str(node.get("patch_path") or origin).replace("\\", "/").rpartition("://")[2]
@@ -190,11 +191,19 @@ class Resource:
     def _code_settings(self) -> Iterator[Layer]:
         if self._code and self.section != "seeds":
             code = self.layout.text(self._code)
-            yield from jinja.configs(dict(jinja.blocks("snapshot", code)).get(self.node["name"], code))
-            for macro in mapping(self.node.get("depends_on")).get("macros") or ():
-                _, package, name = macro.split(".", 2)
-                if package == self.node.get("package_name"):
-                    yield dict.fromkeys(self.layout.macro_settings(name), jinja.UNKNOWN)
+            code = dict(jinja.blocks("snapshot", code)).get(self.node["name"], code)
+            yield from jinja.configs(code)
+            parsed = several(mapping(self.node.get("depends_on")).get("macros"))
+            yield from self._macro_settings(jinja.calls(code) | set(map(jinja.call_name, parsed)))
+
+    def _macro_settings(self, called: set[str]) -> Iterator[Layer]:
+        """Of these macros and of all that they call, in the project or in a package."""
+        walk = list(called)
+        for name in walk:
+            for macro in (*self.layout.macro(name), *self._manifest.macro(name, self.node["package_name"])):
+                yield from macro.settings
+                walk += macro.calls - called
+                called = called | macro.calls
 
 
 def _tags(layers: list[Any], known: Node) -> list[Any]:

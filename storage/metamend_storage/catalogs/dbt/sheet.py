@@ -1,7 +1,9 @@
 """A YAML file, read so that each value knows where it stands in the text."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import yaml
@@ -15,13 +17,20 @@ MOST_VALUES = 2_000_000
 MERGE = "<<"
 BOM = "\ufeff"
 _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
+_TYPED = re.compile(r"[-+.]?\d[\w.+-]*|(?i:true|false|yes|no|on|off)")
+_BEFORE_ITEM = re.compile(r"( *)- +")
+_AFTER_ITEM = re.compile(r"[^\n]*(?:\n[ \t\r]*(?:#[^\n]*)?(?=\n|\Z))*\n?")
 
 
 class Unreadable(Exception):
     """Its message goes after the name of the file."""
 
 
-@dataclass(slots=True, eq=False)
+class Typed(str):
+    """A number or a truth value as it was written. Quotes around a copy of it would make that text."""
+
+
+@dataclass(eq=False)
 class Node:
     start: int
     end: int
@@ -31,9 +40,25 @@ class Node:
     style: str = ""
     """The quote, `|` or `>` of a scalar, `*` for an alias, `[` or `{` for a collection in brackets."""
     anchor: str | None = None
-    children: list["Node"] = field(default_factory=list)
-    """The items of a list, or keys and values in turn."""
+    parts: list["Node"] = field(default_factory=list)
+    """Its children, where they stood when they were parsed."""
     size: int = 1
+    shift: int = 0
+    """How far it has moved since."""
+
+    @cached_property
+    def children(self) -> list["Node"]:
+        """The items of a list, or keys and values in turn."""
+        return [part.moved(self.shift) for part in self.parts] if self.shift else self.parts
+
+    @property
+    def has_anchors(self) -> bool:
+        """Or aliases, at any depth."""
+        return bool(self.anchor) or self.style == "*" or any(part.has_anchors for part in self.parts)
+
+    def moved(self, by: int) -> "Node":
+        start, end = self.start + by, self.end + by
+        return Node(start, end, self.value, self.style, self.anchor, self.parts, self.size, self.shift + by)
 
     @property
     def entries(self) -> list[tuple["Node", "Node"]]:
@@ -62,13 +87,19 @@ class Node:
 
 
 class Sheet:
-    def __init__(self, text: str) -> None:
+    root: Node
+
+    def __init__(self, text: str, before: "Sheet | None" = None, place: Place = ()) -> None:
+        """If the text is that of `before`, edited at a place, it may do to parse one item of a list."""
         if len(text) > LARGEST_FILE:
             raise Unreadable(f"is larger than {LARGEST_FILE // 2**20} MB")
         self.text = text
         self.body = text.removeprefix(BOM)
         """What positions count in."""
         self._used: set[str] = set()
+        if before and (root := self._grafted(before, before.root, place)):
+            self.root, self._used = root, before._used
+            return
         try:
             self.root = self._compose()
         except yaml.MarkedYAMLError as error:
@@ -76,6 +107,11 @@ class Sheet:
             raise Unreadable(f"is not valid YAML at line {line}: {error.problem}") from None
         except yaml.YAMLError:
             raise Unreadable("holds a control character, which YAML does not allow") from None
+
+    @cached_property
+    def has_bare_returns(self) -> bool:
+        """YAML takes one for the end of a line, and git and the splices do not."""
+        return self.text.count("\r") != self.text.count("\r\n")
 
     def get(self, place: Place) -> Any:
         value = self.root.value
@@ -106,6 +142,7 @@ class Sheet:
             kind, start, end = type(event), event.start_mark.index, event.end_mark.index
             if kind is yaml.ScalarEvent:
                 value = None if not event.style and event.value in _NULLS else event.value
+                value = Typed(value) if value and not event.style and _TYPED.fullmatch(value) else value
                 end = self._block_end(start, end) if event.style in ("|", ">") else end
                 node = Node(start, end, value, event.style or "", event.anchor)
             elif kind is yaml.MappingStartEvent or kind is yaml.SequenceStartEvent:
@@ -117,7 +154,7 @@ class Sheet:
                 continue
             elif kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
                 node = stack.pop()
-                node.end = end if node.style else node.children[-1].end
+                node.end = end if node.style else node.parts[-1].end
                 _gather(node)
             elif kind is yaml.AliasEvent:
                 if event.anchor not in anchors:
@@ -128,11 +165,48 @@ class Sheet:
                 continue
             if node.anchor:
                 anchors[node.anchor] = node
-            stack[-1].children.append(node)
-        documents = stack[0].children
+            stack[-1].parts.append(node)
+        documents = stack[0].parts
         if len(documents) > 1:
             raise Unreadable("holds more than one YAML document")
         return documents[0] if documents else Node(len(self.body), len(self.body), None)
+
+    def _grafted(self, before: "Sheet", node: Node, place: Place) -> Node | None:
+        """A node of the old text as the new text has it. None if that takes parsing more."""
+        if not place or not node.parts or node.style or node.anchor:
+            return None
+        step, is_list = place[0], isinstance(node.value, list)
+        if is_list != isinstance(step, int) or ((at := node.position(step)) is None and not is_list):
+            return None
+        # A new item follows the last one.
+        at = len(node.parts) - 1 if at is None else at if is_list else 2 * at + 1
+        old = node.children[at]
+        deeper = self._grafted(before, old, place[1:])
+        if not (new := [deeper] if deeper else self._items(before, old) if is_list else []):
+            return None
+        growth = len(self.body) - len(before.body)
+        parts = [*node.children[:at], *new, *(later.moved(growth) for later in node.children[at + 1 :])]
+        graft = Node(node.start, parts[-1].end, [] if is_list else {}, parts=parts)
+        _gather(graft)
+        return graft
+
+    def _items(self, before: "Sheet", item: Node) -> list[Node]:
+        """What stands now on the lines of an item, if only they have changed and they parse alone."""
+        old, new = before.body, self.body
+        start = old.rfind("\n", 0, item.start) + 1
+        dash, rest = _BEFORE_ITEM.fullmatch(old, start, item.start), _AFTER_ITEM.match(old, item.end)
+        if not dash or not rest or item.has_anchors:
+            return []
+        tail = old[rest.end() :]
+        lines = new[start : len(new) - len(tail)]
+        if old[:start] + lines + tail != new or not lines.startswith(f"{dash[1]}- "):
+            return []
+        try:
+            found = Sheet(lines).root
+        except Unreadable:
+            return []
+        whole = isinstance(found.value, list) and not found.has_anchors and (lines.endswith("\n") or not tail)
+        return [each.moved(start) for each in found.parts] if whole else []
 
     def _block_end(self, start: int, end: int) -> int:
         """The parser counts the empty lines after a block as its own, but they are only under `|+`."""
@@ -143,10 +217,10 @@ class Sheet:
 
 
 def _gather(node: Node) -> None:
-    node.size += sum(child.size for child in node.children)
+    node.size += sum(part.size for part in node.parts)
     if node.size > MOST_VALUES:
         raise Unreadable(f"holds more than {MOST_VALUES:,} values")
-    values = [child.value for child in node.children]
+    values = [part.value for part in node.parts]
     if isinstance(node.value, list):
         node.value = values
         return

@@ -23,11 +23,11 @@ _PAGE = 200
 class Dbt:
     closed_fields: frozenset[str] = frozenset()
 
-    def __init__(self, name: str, options: Options, base: Path) -> None:
+    def __init__(self, name: str, options: Options, base: Path, tiers: Tiers) -> None:
         self.name = name
         root = base / options.project
         manifest = base / options.manifest if options.manifest else root / "target" / "manifest.json"
-        self._project = Project(manifest, Tiers(options.tiers))
+        self._project = Project(manifest, tiers)
         self._home = (
             InPlace(root, self._project)
             if options.write == "files"

@@ -11,7 +11,7 @@ from typing import Any
 
 import yaml
 
-from metamend_storage.catalogs.dbt.sheet import Node, Place, Sheet, Unreadable
+from metamend_storage.catalogs.dbt.sheet import Node, Place, Sheet, Typed, Unreadable
 
 _ABSENT: Any = object()
 _LONG_PARTS = frozenset({"columns", "tests", "data_tests", "tables", "versions"})
@@ -30,10 +30,16 @@ class Tangled(Exception):
     """The edit cannot be made without changing something else."""
 
 
-@lru_cache(maxsize=8)
-def parse(text: str) -> Sheet:
+def parse(text: str, before: Sheet | None = None, place: Place = ()) -> Sheet:
     """The check of one edit is the reading for the next."""
-    return Sheet(text)
+    if not (kept := _shelf(text)):
+        kept.append(Sheet(text, before, place))
+    return kept[0]
+
+
+@lru_cache(maxsize=8)
+def _shelf(text: str) -> list[Sheet]:
+    return []
 
 
 def put(sheet: Sheet, place: Place, value: Any) -> Sheet:
@@ -53,7 +59,7 @@ def _first_faithful(sheet: Sheet, place: Place, value: Any, bodies: Iterable[str
         wanted = _with(sheet.root.value, place, value) or None
         for body in bodies:
             try:
-                edited = parse(sheet.text.removesuffix(sheet.body) + body)
+                edited = parse(sheet.text.removesuffix(sheet.body) + body, sheet, place)
             except Unreadable:
                 continue
             if (edited.root.value or None) == wanted:
@@ -80,7 +86,7 @@ def _inline(value: Any, style: str = "", *, bracketed: bool = False) -> str:
         return "{" + ", ".join(pairs) + "}"
     if isinstance(value, list):
         return "[" + ", ".join(_inline(item, style, bracketed=True) for item in value) + "]"
-    if not isinstance(value, str):
+    if not isinstance(value, str) or isinstance(value, Typed):
         return "null" if value is None else str(value)
     plain = _PLAIN.fullmatch(value if bracketed else re.sub(r"[,?!%]", ".", value))
     if style not in ("'", '"') and plain and not _TYPED.fullmatch(value):
@@ -125,7 +131,7 @@ class _Splicer:
             return
         parent, text = trail[-2], self._text
         entries = parent.entries
-        at = [last for _, last in entries].index(trail[-1])
+        at = [last.start for _, last in entries].index(trail[-1].start)
         first, last = entries[at]
         start, end = self._start(parent, at), last.end
         if parent.style:
@@ -197,7 +203,7 @@ class _Splicer:
 
     def _replace(self, parent: Node, old: Node, value: Any) -> str:
         text = self._text
-        at = [last for _, last in parent.entries].index(old)
+        at = [last.start for _, last in parent.entries].index(old.start)
         entry = self._start(parent, at)
         colon = _COLON.match(text, parent.entries[at][0].end) if isinstance(parent.value, dict) else None
         opening = colon.end() if colon else entry + 1

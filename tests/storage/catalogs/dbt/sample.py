@@ -13,6 +13,10 @@ from metamend_core.ports.source import Credit
 MARTS = "models/marts/_marts.yml"
 SOURCES = "models/staging/sources.yml"
 ORDERS, CUSTOMERS = "model.shop.orders", "model.shop.customers"
+PACKAGE_MACROS = {
+    "governed": "{% macro governed() %}{{ return(adapter.dispatch('gold', 'ads')()) }}{% endmacro %}",
+    "default__gold": "{% macro default__gold() %}{% do config(meta={'tier': 1}) %}{% endmacro %}",
+}
 _task_ids = count(1)
 
 
@@ -40,9 +44,10 @@ def write_manifest(root, nodes, dbt_version="1.11.17"):
         }
 
     groups = {"group.shop.finance": {"name": "finance", "owner": {"email": "cfo@example.com"}}}
+    macros = {f"macro.ads.{name}": {"macro_sql": code} for name, code in PACKAGE_MACROS.items()}
     built = {ORDERS: {"columns": {"id": {"index": 1}, "total": {"index": 2, "comment": "In cents."}}}}
     (root / "target").mkdir(exist_ok=True)
-    manifest = {"metadata": metadata("manifest/v12"), "nodes": nodes, "groups": groups}
+    manifest = {"metadata": metadata("manifest/v12"), "nodes": nodes, "groups": groups, "macros": macros}
     (root / "target/manifest.json").write_text(json.dumps(manifest))
     (root / "target/catalog.json").write_text(
         json.dumps({"metadata": metadata("catalog/v1"), "nodes": built})

@@ -3,9 +3,12 @@ import difflib
 import json
 
 import pytest
+import yaml
 from pydantic import ValidationError
 
 from metamend_bot import contract
+from metamend_bot.policy_file import PolicyFile
+from metamend_bot.wiring import connect_sources
 from metamend_core.ports.source import Faltered, Refused
 from metamend_core.refusals import Refusal
 from metamend_storage.catalogs.dbt import connect
@@ -175,15 +178,54 @@ async def test_the_reviewer_hears_of_side_effects(source, ref, field, column, no
         "{{ config(**settings) }}",
         "{{ config(alias='a' ~ b, meta={'tier': 1}) }}",
         "{% if target.name == 'prod' %}{{ config(meta={'tier': 1}) }}{% endif %}",
+        "{% set _ = config(meta={'tier': 1}) %}",
+        "{% do config.set('meta', {'tier': 1}) %}",
+        "{{ audited() }}",
+        "{{ outer() }}",
+        "{{ ads.governed() }}",
     ],
 )
 async def test_an_obstacle_that_arose_after_the_proposal_stops_the_write(source, root, code):
     before, ref = (root / MARTS).read_text(), CUSTOMERS
     record, change = await vetted(source, ref, "tier", "Tier3")
     (root / "models/marts/customers.sql").write_text(code)
+    (root / "macros/outer.sql").write_text("{% macro outer() %}{{ outer() or shop.audited() }}{% endmacro %}")
     with pytest.raises((Refused, Faltered), match=r"config\(\) in the SQL|changed while"):
         await source.write(record, change, credit())
     assert (root / MARTS).read_text() == before
+
+
+async def test_a_macro_stands_in_the_way_of_just_what_it_sets(source):
+    await write(source, "model.shop.ledger", "owners", "bob@example.com")
+    document = (await source.read("model.shop.ledger")).document
+    assert (document["tier"], [*document["owners"]]) == ("Tier2", ["bob@example.com"])
+
+
+async def test_removing_an_owner_keeps_the_words_beside_it(source, root):
+    replace_in(root, MARTS, '"@drew"', '"@drew, Bob <bob@example.com>; kim@example.com"')
+    await write(source, CUSTOMERS, "owners", "kim@example.com", remove=True)
+    assert 'owner: ["@drew", "Bob <bob@example.com>"]' in (root / MARTS).read_text()
+
+
+async def test_inherited_numbers_and_truth_values_stay_so_when_they_are_copied(source, root):
+    replace_in(root, "dbt_project.yml", "{owner: kim", "{pii: true, days: 30, code: '007', owner: kim")
+    await write(source, "model.shop.payouts", "tier", "Tier1")
+    copied = yaml.safe_load((root / MARTS).read_text())["models"][-1]["config"]["meta"]["openmetadata"]
+    assert (copied["pii"], copied["days"], copied["code"]) == (True, 30, "007")
+
+
+async def test_a_warehouse_column_named_like_jinja_gets_no_entry(source, root):
+    replace_in(root, "target/catalog.json", '"total"', '"{{ total }}"')
+    with pytest.raises(Refusal, match="column's name"):
+        await vetted(source, ORDERS, "description", "Sum.", column="{{ total }}")
+
+
+async def test_a_file_with_old_mac_line_endings_is_read_and_an_edit_is_refused_with_the_cause(source, root):
+    before = await scanned(source)
+    (root / MARTS).write_bytes((root / MARTS).read_bytes().replace(b"\n", b"\r"))
+    assert await scanned(source) == before
+    with pytest.raises(Refusal, match="end in CR alone"):
+        await vetted(source, ORDERS, "tags", "pii")
 
 
 async def test_the_files_count_and_not_the_stale_manifest(source, root):
@@ -269,10 +311,15 @@ async def test_a_link_out_of_the_project_is_not_written_through(source, root, tm
         await write(source, ORDERS, "tier", "Tier2")
 
 
-async def test_tiers_of_ones_own(root):
-    source = connect("shop", OPTIONS | {"tiers": ["Gold", "Silver"]}, root.parent)
-    await write(source, ORDERS, "tier", "Gold")
-    assert (await source.read(ORDERS)).document["tier"] == "Gold"
+async def test_tiers_are_read_as_the_policy_names_them(root):
+    config = root.parent / "metamend.yml"
+    policy = {"tiers": {"Tier 1": "Vital", "Gold": "Good"}, "sources": {"shop": {"type": "dbt", **OPTIONS}}}
+    config.write_text(yaml.safe_dump(policy))
+    source = connect_sources(PolicyFile(config))["shop"]
+    assert (await source.read(ORDERS)).document["tier"] == "Tier 1"
+    for tier in ("Gold", "Tier 1"):
+        await write(source, ORDERS, "tier", tier)
+        assert (await source.read(ORDERS)).document["tier"] == tier
 
 
 async def test_the_check_up_names_what_is_missing(source, root):

@@ -2,19 +2,28 @@
 
 import os
 import subprocess
-from pathlib import Path
 
 import pytest
 
 from metamend_core.documents import path_to, value_at
 from metamend_core.policy import Policy
+from metamend_core.refusals import Refusal
 from metamend_storage.catalogs.dbt import connect
 from metamend_storage.files import dbt
 from metamend_storage.files.values import Values
 from tests.conftest import ROOT
-from tests.storage.catalogs.dbt.sample import CUSTOMERS, ORDERS, scanned, shop, write
+from tests.storage.catalogs.dbt.sample import CUSTOMERS, ORDERS, PACKAGE_MACROS, scanned, shop, write
 
-DBT = ROOT / ".oracles/dbt/bin/dbt"
+PYTHON = ROOT / ".oracles/dbt/bin/python"
+PARSE = """
+import gc, sys
+gc.disable()
+from dbt.cli.main import dbtRunner
+flags = "--log-level none --no-partial-parse --no-send-anonymous-usage-stats --no-version-check"
+for _ in sys.stdin:
+    done = dbtRunner().invoke(["parse", *flags.split()])
+    print(done.success, repr(done.exception), flush=True)
+"""
 TEXTS = [
     "{{ env_var('PLANTED') }} and {{ first_name }}",
     "a stray {% and {# and {% raw %} and a last {",
@@ -37,23 +46,48 @@ WRITABLE = [
 ]
 
 
-def parsed_by_dbt(root: Path):
-    env = {"PATH": os.environ["PATH"], "DO_NOT_TRACK": "1", "PLANTED": "leaked", "HOME": str(root)}
-    command = [DBT, "parse", "--no-partial-parse", "--no-send-anonymous-usage-stats", "--no-version-check"]
-    done = subprocess.run(command, cwd=root, env=env, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return {entry.node["unique_id"]: entry.document for entry in dbt.read(root, Values(Policy().fields))}
+@pytest.fixture
+def root(tmp_path):
+    return shop(tmp_path)
 
 
-async def test_dbt_reads_back_exactly_what_we_wrote(tmp_path):
-    if not DBT.exists():
+@pytest.fixture
+def parsed_by_dbt(root):
+    """One process serves every `dbt parse`, as loading dbt takes longer than parsing."""
+    if not PYTHON.exists():
         (pytest.fail if os.environ.get("CI") else pytest.skip)("needs .ci/oracles/dbt.sh")
-    root = shop(tmp_path)
-    before = parsed_by_dbt(root)
+    env = {"PATH": os.environ["PATH"], "DO_NOT_TRACK": "1", "PLANTED": "leaked", "HOME": str(root)}
+    pipe = subprocess.PIPE
+    with subprocess.Popen(
+        [PYTHON, "-c", PARSE], cwd=root, env=env, stdin=pipe, stdout=pipe, text=True
+    ) as child:
+
+        def parse():
+            print(file=child.stdin, flush=True)
+            assert child.stdout.readline() == "True None\n"
+            values = Values(Policy().fields)
+            return {entry.node["unique_id"]: entry.document for entry in dbt.read(root, values)}
+
+        yield parse
+
+
+async def test_dbt_reads_back_exactly_what_we_wrote(root, parsed_by_dbt, tmp_path):
+    (root / "vendor/ads/macros").mkdir()
+    (root / "vendor/ads/macros/governed.sql").write_text("\n".join(PACKAGE_MACROS.values()))
+    (root / "models/marts/audit.sql").write_text("{% do ads.governed() %} select 1 as id")
+    columns = "[{name: c0}, {name: c1}, {name: c2}, {name: c3}]"
+    (root / "models/marts/audit.yml").write_text(f"models:\n  - name: audit\n    columns: {columns}\n")
+    before = parsed_by_dbt()
     source = connect("shop", {"project": "shop", "write": "files"}, tmp_path)
     assert await scanned(source) == before
+    assert before["model.shop.audit"]["tier"] == "Tier1"
+    with pytest.raises(Refusal, match="decides the tier"):
+        await write(source, "model.shop.audit", "tier", "Tier2")
 
-    wishes = [(ref, "description", text.strip(), None) for ref, text in zip(WRITABLE, TEXTS, strict=True)]
+    # Every kind of resource gets Jinja, and the texts that YAML could misread go to columns too.
+    texts = [*TEXTS[:4], *(f"{text} {TEXTS[0]}" for text in TEXTS[4:])]
+    wishes = [(ref, "description", text.strip(), None) for ref, text in zip(WRITABLE, texts, strict=True)]
+    wishes += [("model.shop.audit", "description", text, f"c{n}") for n, text in enumerate(TEXTS[4:])]
     for ref in [*WRITABLE, "source.shop.raw.clicks", "model.shop.prices.v2"]:
         wishes += [(ref, "tags", "no", None), (ref, "tags", "12", None), (ref, "tags", "a: b, #c", None)]
         wishes += [(ref, "tier", "Tier2", None), (ref, "owners", "o'neil@example.com", None)]
@@ -75,7 +109,7 @@ async def test_dbt_reads_back_exactly_what_we_wrote(tmp_path):
     await write(source, "model.shop.ledger", "description", "The books.")
     ours = await scanned(source)
 
-    after = parsed_by_dbt(root)
+    after = parsed_by_dbt()
     assert ours == after == await scanned(source)
     for ref, field, value, column in wishes:
         held = value_at(after[ref], path_to(field, column))

@@ -176,6 +176,35 @@ def test_dropping_removes_that_value_and_nothing_else(text, data):
     check(text, drop(Sheet(text), place).text, wanted)
 
 
+def outline(node):
+    return node.start, node.end, node.style, node.size, node.value, [outline(each) for each in node.children]
+
+
+@settings(max_examples=100)
+@given(files, st.lists(values | st.none(), min_size=3, max_size=3), st.randoms(use_true_random=True))
+def test_parsing_just_the_edited_item_gives_what_parsing_the_file_gives(text, news, random):
+    sheet = Sheet(text)
+    for value in news:
+        if found := [*places(sheet.root.value)]:
+            place = random.choice([p for p in found if int in map(type, p)] or found)
+            sheet = drop(sheet, place) if value is None else put(sheet, place, value)
+            assert outline(sheet.root) == outline(Sheet(sheet.text).root)
+
+
+def test_an_edit_parses_no_more_than_its_entry(monkeypatch):
+    sheet, parsed = Sheet("models:\n" + "".join(f"  - name: m{n}\n" for n in range(50))), []
+    monkeypatch.setattr(
+        yaml, "parse", lambda text, by, parse=yaml.parse: parsed.append(text) or parse(text, by)
+    )
+    put(put(sheet, ("models", 7, "tier"), "x"), ("models", 50), {"name": "new"})
+    assert parsed == ["  - name: m7\n    tier: x\n", "  - name: m49\n  - name: new\n"]
+
+
+def test_an_anchor_that_others_use_is_not_removed_with_its_parent():
+    with pytest.raises(Tangled):
+        drop(Sheet("- name: a\n  tags: [&t x]\n- *t\n"), (0, "tags"))
+
+
 @pytest.mark.parametrize(
     ("before", "place", "value", "after"),
     [
