@@ -15,6 +15,7 @@ from tests.standins.purview.routing import Call, Rejection, dispatch, require
 TENANT = "7e4a47e4-0000-4000-8000-000000000002"
 SECRET = "s3cret~&value"
 DROP = "drop the connection"
+STORE_AND_DROP = "do as asked, and then drop the connection"
 
 
 @dataclass
@@ -61,7 +62,8 @@ class StandIn:
     def interrupt(self, when, *answers, forever=False):
         """The next calls that `when` picks get these, in turn.
 
-        Each is a `Rejection`, `DROP`, a bare status from a gateway, or a function to run before the call.
+        Each is a `Rejection`, a bare status from a gateway, a function to run before the call,
+        `DROP` or `STORE_AND_DROP`.
         """
         self._interruptions.append(
             _Interruption(when, itertools.cycle(answers) if forever else iter(answers))
@@ -79,7 +81,9 @@ class StandIn:
         answer = next((a for i in self._interruptions if i.when(call) and (a := next(i.answers, None))), None)
         if len(request.raw_path) > self.account.quirks.longest_url:
             answer = 414
-        if answer is DROP:
+        if answer is STORE_AND_DROP:
+            dispatch(self.account, call)
+        if answer in (DROP, STORE_AND_DROP):
             request.transport.close()
             return web.Response()
         if isinstance(answer, int):

@@ -1,21 +1,82 @@
 """Contacts have no route of their own. They change by an upsert of the whole entity, which needs care."""
 
+import logging
+
 from metamend_core.changes import Edit
 from metamend_core.ports.source import Refused, SourceError
 from metamend_core.refusals import listed
 from metamend_storage.catalogs.purview.directory import Directory
 from metamend_storage.catalogs.purview.entities import Entities, related
-from metamend_storage.catalogs.purview.reading import ROLES, Reader, contacts
-from metamend_storage.catalogs.purview.service import ATLAS, VERSION, Json, Service, Stale
+from metamend_storage.catalogs.purview.reading import ROLES, contacts
+from metamend_storage.catalogs.purview.service import ATLAS, VERSION, Json, Missing, Service, Stale
 from metamend_storage.catalogs.purview.vetting import roles_in
+
+log = logging.getLogger(__name__)
 
 _ECHOED = ("guid", "typeName", "attributes", "customAttributes", "contacts", "lastModifiedTS")
 
 
-async def write_contacts(reader: Reader, entity: Json, edits: list[Edit]) -> None:
-    changed = await _edited(reader.directory, entity, edits)
-    await _upsert(reader.purview, entity, {"contacts": changed})
-    await _keep_relationships(reader.purview.patient, entity)
+class Contacts:
+    """Apache Atlas leaves alone the relationships that an upsert omits. Purview does not promise to.
+
+    Sending them along could undo one that was added a moment ago. So they are omitted and then looked
+    for, until an account has once been seen to drop them.
+    """
+
+    def __init__(self, purview: Service) -> None:
+        self._purview = purview
+        self._drops = False
+        self._unchecked: dict[str, Json] = {}
+        """By guid, the relationships from before an upsert that may have been stored."""
+
+    async def write(self, directory: Directory, entity: Json, edits: list[Edit]) -> None:
+        changed = {"contacts": await _edited(directory, entity, edits)}
+        guid, had = entity["guid"], _relationships(entity)
+        if self._drops:
+            await _upsert(self._purview, entity, changed | {"relationshipAttributes": had})
+            return
+        try:
+            await _upsert(self._purview, entity, changed)
+        except (Refused, Stale, Missing):
+            had = {}
+            raise
+        finally:
+            # A time-out, a server error or a shutdown may come after the upsert was stored.
+            if had:
+                self._unchecked[guid] = had
+        await self.settle(guid)
+
+    async def settle(self, guid: str) -> None:
+        """Put back what our last upsert of this entity dropped. After an outage, that is still to do."""
+        if had := self._unchecked.get(guid):
+            try:
+                await self._put_back(guid, had)
+            except Refused:
+                self._unchecked.pop(guid, None)
+                raise
+            self._unchecked.pop(guid, None)
+
+    async def close(self) -> None:
+        for guid, had in list(self._unchecked.items()):
+            try:
+                await self.settle(guid)
+            except SourceError as fault:
+                log.error("See that the entity %s still has its relationships, %s. %s", guid, had, fault)
+
+    async def _put_back(self, guid: str, had: Json) -> None:
+        if (now := await Entities(self._purview).one(guid)) is None:
+            return
+        kept = _relationships(now)
+        if not (lost := [name for name in had if name not in kept]):
+            return
+        try:
+            await _upsert(self._purview, now, {"relationshipAttributes": had | kept})
+        except Refused as refusal:
+            raise Refused(
+                f"Purview dropped the asset's {listed(lost)} when it stored the contacts, "
+                f"and they could not be put back. {refusal}"
+            ) from None
+        self._drops = True
 
 
 async def _edited(directory: Directory, entity: Json, edits: list[Edit]) -> Json:
@@ -54,24 +115,6 @@ async def _upsert(purview: Service, entity: Json, changed: Json) -> None:
         if now is None or any(now.get(key) != entity.get(key) for key in _ECHOED):
             raise
         await send({key: value for key, value in body.items() if key != "lastModifiedTS"})
-
-
-async def _keep_relationships(purview: Service, before: Json) -> None:
-    """Apache Atlas leaves alone the relationships that an upsert omits. Purview does not promise to."""
-    had = _relationships(before)
-    after = await Entities(purview).one(before["guid"]) if had else None
-    if after is None:
-        return
-    kept = _relationships(after)
-    if not (lost := [name for name in had if name not in kept]):
-        return
-    try:
-        await _upsert(purview, after, {"relationshipAttributes": had | kept})
-    except SourceError as fault:
-        raise Refused(
-            f"Purview dropped the asset's {listed(lost)} when it stored the contacts, "
-            f"and they could not be put back. {fault}"
-        ) from None
 
 
 def _relationships(entity: Json) -> Json:

@@ -12,6 +12,7 @@ from metamend_core.changes import Change
 from metamend_core.ports.source import Credit, Finding, Page, Record
 from metamend_core.tasks import Pending
 from metamend_storage.catalogs.purview import checkup, scanning, vetting, writing
+from metamend_storage.catalogs.purview.contacts import Contacts
 from metamend_storage.catalogs.purview.directory import GUID
 from metamend_storage.catalogs.purview.options import NEW_PORTAL, Options
 from metamend_storage.catalogs.purview.reading import Reader
@@ -33,6 +34,7 @@ class Purview:
         self._entra = Remote("Microsoft Entra")
         self._purview = self._service("Purview", options.url, options.scope)
         self._graph = self._service("Microsoft Graph", options.graph_url, f"{options.graph_url}/.default")
+        self._contacts = Contacts(self._purview)
         self._renew_reader()
 
     def vet(self, asset: Asset, change: Change) -> Change:
@@ -66,6 +68,7 @@ class Purview:
             yield page
 
     async def read(self, ref: str) -> Record | None:
+        await self._contacts.settle(ref)
         if self._clock() - self._reader_made > _NAMES_LAST:
             self._renew_reader()
         return next(iter(await self._reader.records([ref])), None)
@@ -73,7 +76,7 @@ class Purview:
     async def write(self, record: Record, change: Change, credit: Credit) -> Pending | None:
         """Purview's history names the application. Who proposed and approved is in ours alone."""
         reader, parts = record.raw
-        await writing.write(reader, parts, change)
+        await writing.write(reader, self._contacts, parts, change)
         return None
 
     async def follow(self, pending: Pending) -> Pending | None:
@@ -83,6 +86,7 @@ class Purview:
         return await checkup.check(Reader(self._purview, self._graph, self._options))
 
     async def close(self) -> None:
+        await self._contacts.close()
         for remote in (self._entra, self._purview.remote, self._graph.remote):
             await remote.close()
 

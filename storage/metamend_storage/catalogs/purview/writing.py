@@ -8,7 +8,7 @@ from metamend_core.changes import Change, Edit
 from metamend_core.documents import key_in
 from metamend_core.ports.source import Refused
 from metamend_storage.catalogs.purview import descriptions
-from metamend_storage.catalogs.purview.contacts import write_contacts
+from metamend_storage.catalogs.purview.contacts import Contacts
 from metamend_storage.catalogs.purview.entities import guids, path_of, related
 from metamend_storage.catalogs.purview.reading import ITSELF, Parts, Reader, classifications
 from metamend_storage.catalogs.purview.service import ATLAS, Denied, Json, Missing, segment
@@ -16,7 +16,7 @@ from metamend_storage.catalogs.purview.service import ATLAS, Denied, Json, Missi
 Step = Callable[[], Awaitable[object]]
 
 
-async def write(reader: Reader, parts: Parts, change: Change) -> None:
+async def write(reader: Reader, contacts: Contacts, parts: Parts, change: Change) -> None:
     """Every name is resolved before anything is sent, so that an unknown one leaves the asset as it was."""
     adds_tags = any(edit.field == "tags" and edit.new for edit in change.edits)
     writer = _Writer(reader, await reader.typedefs.classifications() if adds_tags else [])
@@ -27,7 +27,7 @@ async def write(reader: Reader, parts: Parts, change: Change) -> None:
         steps += await writer.steps(parts[part], edit)
     # Contacts travel with the attributes and the version as they were read, so they go before the rest.
     if owners := [edit for edit in change.edits if edit.field == "owners"]:
-        await write_contacts(reader, parts[ITSELF], owners)
+        await contacts.write(reader.directory, parts[ITSELF], owners)
     for step in steps:
         await step()
 

@@ -6,7 +6,7 @@ import pytest
 
 from metamend_core.changes import Change, Edit
 from metamend_core.documents import CONFIRMED
-from metamend_core.ports.source import Credit, Refused
+from metamend_core.ports.source import Credit, Refused, Unavailable
 from metamend_core.refusals import BadValue, Refusal, Unclear
 from metamend_core.tasks import Status
 from metamend_core.usecases import review, wiped
@@ -14,6 +14,7 @@ from tests.company import ANN, BOB, DEV, KIM, SAM
 from tests.standins.purview.account import guid_of, references, under_both_readings
 from tests.standins.purview.routing import Rejection
 from tests.standins.purview.sample import EMAIL, ORDERS, PERSONAL, VISITS, contact
+from tests.standins.purview.server import STORE_AND_DROP
 
 NAME = "shop.sales.orders"
 CREDIT = Credit(1, BOB.handle, BOB.name, ANN.handle, ANN.name)
@@ -184,6 +185,38 @@ async def test_relationships_that_cannot_be_put_back_are_reported(server, shop):
     task = await shop.applied("owners", DEV.handle)
     assert task.status is Status.FAILED
     assert "dropped the asset's meanings, columns" in task.note
+
+
+@pytest.mark.parametrize("reading", ["contrary"])
+@pytest.mark.parametrize("then", ["retry", "shutdown"])
+@pytest.mark.parametrize("cut", ["answer", "check", "repair"])
+async def test_relationships_come_back_wherever_the_write_was_cut_off(account, server, source, cut, then):
+    orders = account.entities[ORDERS]
+    before, record = all_but_contacts(orders), await source.read(ORDERS)
+    if cut == "answer":
+        server.interrupt(
+            lambda call: call.writes and "lastModifiedTS" not in call.body["entity"], STORE_AND_DROP
+        )
+    else:
+        server.interrupt(lambda call: not any(references(orders)) and call.writes == (cut == "repair"), 503)
+    with pytest.raises(Unavailable):
+        await source.write(record, Change((Edit(("owners", DEV.handle), None, {"roles": []}),)), CREDIT)
+    assert not any(references(orders))
+    await (source.read(ORDERS) if then == "retry" else source.close())
+    assert all_but_contacts(orders) == before
+
+
+@under_both_readings
+async def test_relationships_are_sent_along_just_where_purview_has_dropped_them(
+    account, server, shop, reading
+):
+    await shop.applied("owners", DEV.handle)
+    server.calls.clear()
+    assert (await shop.applied("owners", SAM.handle)).status is Status.APPLIED
+    assert {"relationshipAttributes" in call.body["entity"] for call in server.writes} == {
+        reading == "contrary"
+    }
+    assert any(references(account.entities[ORDERS], "meanings"))
 
 
 @under_both_readings
