@@ -16,6 +16,7 @@ from metamend_core.refusals import Refusal, listed, quoted
 
 MOST_OPERATIONS = 200
 _MOST_MEMBERS = 1_000
+_MOST_COPIED = 2**22
 _INDEX = re.compile("0|[1-9][0-9]{0,8}")
 
 Pointer = Annotated[str, Meta(pattern="^(/([^/~]|~[01])*)*$", max_length=2_000, examples=["/description"])]
@@ -81,6 +82,7 @@ class _Work:
     def __init__(self, fields: Fields, document: Document) -> None:
         self.fields = fields
         self.original = document
+        self.copied = 0
         self.document: Document = _copy(document)
 
     def carry_out(self, operation: Operation) -> None:
@@ -99,6 +101,9 @@ class _Work:
                 origin, value = _find(self.document, steps(operation.origin))
                 if value is UNSET:
                     raise Conflict(f"There is nothing at {_shown(origin)}.")
+                self.copied += len(msgspec.json.encode(value))
+                if self.copied > _MOST_COPIED:
+                    raise Refusal(f"One patch can copy or move {_MOST_COPIED >> 20} MiB at most.")
                 if isinstance(operation, Move):
                     if path[: len(origin)] == origin and path != origin:
                         raise Refusal(f"{_shown(origin)} cannot be moved into itself.")
@@ -138,9 +143,8 @@ class _Work:
         if held is UNSET or not isinstance(value, dict):
             raise Refusal(f"{_shown(path)} is read-only: assets and columns come from their source.")
         for key in held | value:
-            inner, new = _find(self.document, (*path, key))[0], value.get(key)
-            if new != held.get(key):
-                self._write("add", inner, new)
+            if value.get(key) != held.get(key):
+                self._write("add", _find(self.document, (*path, key))[0], value.get(key))
 
     def _field(self, path: Path) -> Field:
         on_column = path[0] == COLUMNS and len(path) > 2
@@ -154,7 +158,7 @@ class _Work:
         return self.fields[place[-1]]
 
     def _check(self, field: Field, place: Path, value: Any) -> None:
-        """After every operation, so that copies of copies cannot make the document grow without bound."""
+        """After every operation, so that the next one works on a document and not on any JSON."""
         if not field.many:
             if not isinstance(value, str | None):
                 raise Refusal(f"{_shown(place)} takes a string, or null to clear it.")

@@ -58,7 +58,8 @@ def of_patch(cx: Context, asset: Asset, operations: Sequence[Operation]) -> Want
 
 def of_sheet(cx: Context, asset: Asset, cells: Cells, base: Cells | None) -> Wanted:
     """`base` is the export before it was edited. Without it, the asset's history tells what is stale."""
-    wishes, held_back = [], []
+    wishes: list[Wish] = []
+    held_back = []
     history: list[Event] | None = None
     base_rows = {column and column.casefold(): row for column, row in base.rows.items()} if base else {}
     for column, row in cells.rows.items():

@@ -144,7 +144,7 @@ def _submit(
     if not for_review and (signatures := _own_signatures(cx, actor, task, asset)):
         step = decisions.sign(step, signatures, facts)
     if isinstance(actor, Token):
-        step = replace(step, task=restraint.restrained(cx, actor, step.task, facts))
+        step = replace(step, task=restraint.restrained(cx, actor, step.task, asset))
     return Receipt(settle(cx, step, asset, actor.handle))
 
 

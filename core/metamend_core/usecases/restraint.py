@@ -4,13 +4,15 @@ from datetime import timedelta
 
 from msgspec.structs import replace
 
+from metamend_core.assets import Asset
 from metamend_core.context import Context
+from metamend_core.decisions import Step
 from metamend_core.events import Happened
-from metamend_core.ownership import Facts
 from metamend_core.patches import Conflict
 from metamend_core.routing import route
-from metamend_core.tasks import ChangeRequest
+from metamend_core.tasks import ChangeRequest, Status
 from metamend_core.tokens import Token
+from metamend_core.usecases.record import record
 
 CARDS_A_DAY = 3
 """From one token to one person. Its other proposals wait in their inbox and digest."""
@@ -18,18 +20,37 @@ REJECTION_STANDS = timedelta(days=90)
 _EVENTS_READ = 500
 
 
-def restrained(cx: Context, token: Token, task: ChangeRequest, facts: Facts) -> ChangeRequest:
+def restrained(cx: Context, token: Token, task: ChangeRequest, asset: Asset) -> ChangeRequest:
     """A token's new task as it is to be stored."""
     if not task.waiting:
         return replace(task, bundled=True)
     _refuse_repeat(cx, token, task)
-    asked = sorted(route(task, facts).assignees)
+    _withdraw_earlier(cx, token, task, asset)
+    asked = sorted(route(task, cx.facts(asset)).assignees)
     return replace(task, bundled=not all(_take_card(cx, token, who) for who in asked))
 
 
 def _take_card(cx: Context, token: Token, handle: str) -> bool:
     day = f"cards/{token.handle}/{handle}/{cx.org.today(handle, cx.now)}"
     return any(cx.db.memos.claim(f"{day}/{n}", cx.now + timedelta(days=2)) for n in range(CARDS_A_DAY))
+
+
+def _withdraw_earlier(cx: Context, token: Token, task: ChangeRequest, asset: Asset) -> None:
+    """A job that words its suggestion anew every night leaves one review, and not a pile of them."""
+    paths, note = {edit.path for edit in task.change.edits}, "It has made a newer suggestion."
+    for earlier in cx.db.tasks.live_on([asset.id]):
+        alone = earlier.status is Status.OPEN and earlier.proposers == (token.handle,)
+        if alone and isinstance(earlier, ChangeRequest) and {e.path for e in earlier.change.edits} == paths:
+            step = Step(earlier).then(
+                cx.facts(asset),
+                Happened.WITHDRAWN,
+                by=token.handle,
+                saying=note,
+                status=Status.WITHDRAWN,
+                decided_by=token.handle,
+                note=note,
+            )
+            record(cx, step, asset, actor=token.handle)
 
 
 def _refuse_repeat(cx: Context, token: Token, task: ChangeRequest) -> None:

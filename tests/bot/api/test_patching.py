@@ -158,6 +158,25 @@ async def test_a_rejected_suggestion_does_not_come_back_every_night(api, company
     assert (await ci.patch(describe("No."))).status == 202
 
 
+async def test_a_newer_suggestion_replaces_the_tokens_own_unless_someone_joined_it(api, company):
+    ci = await api.token()
+    await ci.patch(describe("Monday."))
+    await company.propose(BOB, ORDERS, "description", "Monday.")
+    for operation in (op("add", "/tier", "1"), describe("Tuesday."), describe("Wednesday.")):
+        await ci.patch(operation)
+    assert [task["patch"][0]["value"] for task in await ci.walk("/tasks")] == [
+        "Monday.",
+        "Tier1",
+        "Wednesday.",
+    ]
+
+
+async def test_copies_cannot_blow_up_a_small_patch(api):
+    copies = [op("copy", "/columns/id/description", origin="/description")] * 199
+    answer = await (await api.token()).patch(describe("x" * 500_000), *copies)
+    assert "4 MiB at most" in answer.body["detail"]
+
+
 FIELDS = Policy().fields
 STEPS = ["description", "tags", "finance", "state", "owners", ANN.handle, "roles", "0", "-", "columns", "id"]
 POINTERS = st.lists(st.sampled_from([*STEPS, "name"]), max_size=4).map(lambda s: "".join(f"/{x}" for x in s))
