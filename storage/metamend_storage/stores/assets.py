@@ -25,6 +25,7 @@ from sqlalchemy import (
 from sqlalchemy.dialects import postgresql, sqlite
 
 from metamend_core.assets import Asset, AssetName, name_key
+from metamend_core.coverage import summarise
 from metamend_core.documents import UPSTREAM
 from metamend_storage.sql import Id, Key, Store, metadata, prefix_range, to_json
 
@@ -38,6 +39,7 @@ assets = Table(
     Column("source", Text, nullable=False),
     Column("ref", Key),
     Column("gone", Boolean, nullable=False),
+    Column("summary", Text, nullable=False, comment="What a report needs of the document"),
     Column("hints", Text),
     # Text, because jsonb would reorder the columns.
     Column("document", Text, nullable=False),
@@ -186,6 +188,7 @@ def _row(asset: Asset) -> dict[str, Any]:
         "source": asset.source,
         "ref": asset.ref,
         "gone": asset.gone,
+        "summary": to_json(summarise(asset.document)),
         "hints": to_json(asset.hints) if asset.hints else None,
         "document": to_json(asset.document),
     }

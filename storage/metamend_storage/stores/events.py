@@ -6,7 +6,9 @@ from sqlalchemy import Column, Double, ForeignKey, Index, Table, Text, bindparam
 
 from metamend_core.changes import Change
 from metamend_core.events import Event, Happened
-from metamend_storage.sql import Id, Store, metadata, moment, to_json
+from metamend_core.tasks import Status
+from metamend_storage.sql import Id, Store, metadata, moment, to_json, upsert
+from metamend_storage.stores.tasks import tasks
 
 events = Table(
     "events",
@@ -23,12 +25,30 @@ events = Table(
     Index(None, "asset_id", "id"),
     Index(None, "task_id"),
 )
+# How long each proposal waited for its first decision. The index has the waits in order, for quantiles.
+decisions = Table(
+    "decisions",
+    metadata,
+    Column("task_id", Id, ForeignKey("tasks.id"), primary_key=True, autoincrement=False),
+    Column("asset_id", Id, nullable=False),
+    Column("at", Double, nullable=False),
+    Column("seconds", Double, nullable=False),
+    Index(None, "seconds", "at", "asset_id"),
+)
 
-_e = events.c
+_e, _t = events.c, tasks.c
 WHOLE = select(_e.at, _e.what, _e.asset_id, _e.task_id, _e.actor, _e.authority, _e.change, _e.note)
 _OF_TASK = WHOLE.where(_e.task_id == bindparam("id")).order_by(_e.id)
 _OF_ASSET = WHOLE.where(_e.asset_id == bindparam("id")).order_by(_e.id.desc()).limit(bindparam("limit"))
 _APPEND = insert(events)
+_AT = bindparam("moment", type_=Double)
+# A task that is still open awaits another signature, and a proposer's own approval is no review.
+_REVIEWED = select(_t.id, _t.asset_id, _AT, _AT - _t.created_at).where(
+    _t.id == bindparam("task"), _t.status != Status.OPEN.value, _t.proposer != bindparam("actor")
+)
+_DECIDE = upsert(
+    lambda insert: insert(decisions).from_select(decisions.c, _REVIEWED).on_conflict_do_nothing()
+)
 _change = msgspec.json.Decoder(Change)
 
 
@@ -49,6 +69,10 @@ class SqlEvents(Store):
             for event in new
         ]
         self.run_each(_APPEND, rows)
+        verdicts = (event for event in new if event.what in (Happened.APPROVED, Happened.REJECTED))
+        self.run_each(
+            _DECIDE, [{"task": e.task_id, "actor": e.actor, "moment": e.at.timestamp()} for e in verdicts]
+        )
 
     def of_task(self, task_id: int) -> list[Event]:
         return load(self.run(_OF_TASK, {"id": task_id}))

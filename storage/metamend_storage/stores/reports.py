@@ -1,4 +1,159 @@
-from metamend_storage.sql import Store
+from collections.abc import Callable, Collection, Iterator, Sequence
+from datetime import datetime
+from functools import lru_cache
+from math import inf
+from typing import Any
+
+import msgspec
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Executable,
+    Text,
+    bindparam,
+    case,
+    cast,
+    func,
+    literal_column,
+    select,
+    text,
+)
+
+from metamend_core.audit import AUDITED, Logged, Selection
+from metamend_core.coverage import Summary
+from metamend_core.reports import Cohort
+from metamend_core.tasks import ChangeRequest, Status
+from metamend_storage.sql import PerDialect, Store, moment, to_json
+from metamend_storage.stores import events, tasks
+from metamend_storage.stores.assets import assets
+from metamend_storage.stores.campaigns import holds
+
+_a, _t, _h, _e, _d = assets.c, tasks.tasks.c, holds.c, events.events.c, events.decisions.c
+_PAGE = 5_000
+_QUARTER_HOUR = 900
+"""Midnight falls on one in every time zone."""
 
 
-class SqlReports(Store): ...
+def _per_dialect(build: Callable[[str], Executable]) -> PerDialect:
+    return {dialect: build(dialect) for dialect in ("sqlite", "postgresql")}
+
+
+def _shown(asset_id: Any, dialect: str) -> Any:
+    """The ids come as one JSON array, since they may be more than a statement has parameters."""
+    ids = bindparam("hidden", type_=Text)
+    each = func.json_each(ids) if dialect == "sqlite" else func.json_array_elements_text(cast(ids, JSON))
+    hidden = select(cast(each.table_valued("value").c.value, BigInteger))
+    return (ids == "[]") | asset_id.not_in(hidden)
+
+
+def _quarter(at: Any, dialect: str) -> Any:
+    quarters = at / literal_column(str(_QUARTER_HOUR))
+    # A cast rounds on PostgreSQL, and cuts off on SQLite.
+    return cast(quarters, BigInteger) if dialect == "sqlite" else func.floor(quarters)
+
+
+_SUMMARIES = (
+    select(_a.id, _a.name, _a.summary)
+    .where(_a.id > bindparam("id"), _a.gone == bindparam("gone"))
+    .order_by(_a.id)
+    .limit(_PAGE)
+)
+_RECENT = _d.at >= bindparam("since")
+_DECIDED = _per_dialect(lambda dialect: select(func.count()).where(_RECENT, _shown(_d.asset_id, dialect)))
+_SLOWEST = _per_dialect(
+    lambda dialect: (
+        select(_d.seconds)
+        .where(_RECENT, _shown(_d.asset_id, dialect))
+        .order_by(_d.seconds.desc())
+        .limit(2)
+        .offset(bindparam("offset"))
+    )
+)
+# Joining on nothing keeps SQLite from walking the index of everything that was ever proposed.
+_WAITING = _per_dialect(
+    lambda dialect: select(func.count(), func.min(_t.id)).where(
+        _t.live_key.is_not(None),
+        _t.status != Status.APPLYING.value,
+        _t.proposer.concat("").is_not(None),
+        _shown(_t.asset_id, dialect),
+    )
+)
+_COHORTS = _per_dialect(
+    lambda dialect: (
+        select(
+            _quarter(_h.joined_at, dialect),
+            _t.status,
+            case((_t.live_key.is_(None), _quarter(_t.updated_at, dialect))),
+            func.count(),
+        )
+        .join_from(holds, tasks.tasks)
+        .where(_h.campaign_id == bindparam("id"), _shown(_h.asset_id, dialect))
+        .group_by(text("1, 2, 3"))
+    )
+)
+_TRAIL = (
+    events.WHOLE.add_columns(_e.id, _a.name, _t.version, _t.body)
+    .select_from(events.events.join(assets).outerjoin(tasks.tasks, _t.id == _e.task_id))
+    .where(_e.id > bindparam("id"), _e.what.in_(bindparam("values", expanding=True)))
+    .where(_e.at >= bindparam("start"), _e.at < bindparam("end"))
+    .order_by(_e.id)
+    .limit(bindparam("limit"))
+)
+_TRAIL_OF_ASSET = _TRAIL.where(_e.asset_id == bindparam("asset"))
+_summary = lru_cache(maxsize=4_096)(msgspec.json.Decoder(Summary).decode)
+
+
+class SqlReports(Store):
+    def summaries(self) -> Iterator[tuple[int, str, Summary]]:
+        return self._summaries(gone=False)
+
+    def gone(self) -> Iterator[tuple[int, str, Summary]]:
+        return self._summaries(gone=True)
+
+    def _summaries(self, *, gone: bool) -> Iterator[tuple[int, str, Summary]]:
+        last = 0
+        while page := self.run(_SUMMARIES, {"id": last, "gone": gone}):
+            yield from ((asset_id, name, _summary(summary)) for asset_id, name, summary in page)
+            last = page[-1].id
+
+    def decision_times(
+        self, since: datetime, fractions: Sequence[float], hidden: Collection[int]
+    ) -> tuple[int, list[float | None]]:
+        among = {"since": since.timestamp(), "hidden": to_json(hidden)}
+        count = self.run(_DECIDED, among).scalar_one()
+
+        def quantile(fraction: float) -> float:
+            offset, between = divmod((1 - fraction) * (count - 1), 1)
+            pair = self.run(_SLOWEST, {**among, "offset": int(offset)}).scalars()
+            return round(float(pair[0] + (pair[-1] - pair[0]) * between), 3)
+
+        return count, [quantile(fraction) if count else None for fraction in fractions]
+
+    def waiting(self, hidden: Collection[int]) -> tuple[int, int | None]:
+        count, oldest = self.run(_WAITING, {"hidden": to_json(hidden)}).one()
+        return count, oldest
+
+    def cohorts(self, campaign_id: int, hidden: Collection[int]) -> list[Cohort]:
+        rows = self.run(_COHORTS, {"id": campaign_id, "hidden": to_json(hidden)})
+        return [
+            Cohort(moment(joined * _QUARTER_HOUR), Status(status), ended and moment(ended * _QUARTER_HOUR), n)
+            for joined, status, ended, n in rows
+        ]
+
+    def trail(self, wanted: Selection, after: int, limit: int) -> list[Logged]:
+        page = {
+            "id": after,
+            "limit": limit,
+            "values": [what.value for what in AUDITED],
+            "start": wanted.start.timestamp() if wanted.start else -inf,
+            "end": wanted.end.timestamp() if wanted.end else inf,
+            "asset": wanted.asset_id,
+        }
+        rows = self.run(_TRAIL_OF_ASSET if wanted.asset_id else _TRAIL, page)
+        found = tasks.load((row.task_id, row.version, row.body) for row in rows if row.task_id)
+        requests = {task.id: task for task in found if isinstance(task, ChangeRequest)}
+        width = len(events.WHOLE.selected_columns)
+        return [
+            Logged(row.id, event, row.name, requests.get(row.task_id))
+            for row, event in zip(rows, events.load(row[:width] for row in rows), strict=True)
+        ]

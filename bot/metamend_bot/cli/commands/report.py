@@ -1,0 +1,84 @@
+import asyncio
+from pathlib import Path
+
+import click
+
+from metamend_bot.cli.console import inert, installed, json_option, print_json, print_table, say
+from metamend_bot.cli.output import data_out
+from metamend_bot.reports import words
+from metamend_bot.reports.rows import report_rows
+from metamend_bot.wiring import Installation
+from metamend_core.coverage import MEASURES
+from metamend_core.reports import Report
+from metamend_core.usecases import reporting
+from metamend_storage.files.spreadsheet import write_rows
+
+CHART = Path("metamend-report.png")
+
+
+@click.command("report")
+@click.option("--since", metavar="DATE", help="Time the decisions from this day on. By default, 90 days.")
+@click.option(
+    "--chart",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help=f"Where to save the chart. By default {CHART}, and nowhere with --csv or --json.",
+)
+@click.option("--no-chart", is_flag=True, help="Save no chart.")
+@click.option("--csv", "as_csv", is_flag=True, help="Print CSV.")
+@json_option
+@installed
+async def command(
+    here: Installation, since: str | None, chart: Path | None, no_chart: bool, as_csv: bool, as_json: bool
+) -> None:
+    """Show coverage, time to decision and campaigns, and save a chart."""
+    from metamend_bot.cli.dates import read_period
+
+    if as_csv and as_json:
+        raise click.UsageError("Use either --csv or --json.")
+    if chart and chart.suffix.lower() != ".png":
+        raise click.UsageError("The chart is a PNG, so give --chart a name that ends in .png.")
+    runner = here.runner
+    today = runner.clock().astimezone(runner.policy.timezone).date()
+    report = await runner.read(reporting.report, since=read_period(since, today)[0] if since else None)
+    if as_json:
+        print_json(report)
+    elif as_csv:
+        with data_out() as out:
+            write_rows(out, report_rows(report))
+    else:
+        _print(report)
+        chart = chart or CHART
+    if chart and not no_chart:
+        await asyncio.to_thread(_save_chart, report, chart)
+
+
+def _print(report: Report) -> None:
+    if not report.overall.assets:
+        say("The catalog is empty. Fill it with “metamend import” or “metamend sync”.")
+        return
+    say(f"{words.assets(report.overall)} on {words.day(report.at)}: {words.shares(report.overall)}")
+    for heading, finding in words.findings(report).items():
+        say(f"{heading}: {finding}")
+    for campaign in report.campaigns:
+        say(f"Campaign {campaign.id}, {campaign.name}: {words.standing(campaign)}")
+    for title, rows in (("team", report.teams), ("domain", report.domains)):
+        say()
+        print_table(
+            [heading.upper() for heading in (title, "assets", *MEASURES, "no reachable owner")],
+            [
+                (
+                    row.name,
+                    f"{row.assets:,}",
+                    *(s.percent for s in row.shares.values()),
+                    f"{row.unreachable:,}",
+                )
+                for row in rows
+            ],
+        )
+
+
+def _save_chart(report: Report, path: Path) -> None:
+    from metamend_bot.reports.chart import draw
+
+    path.write_bytes(draw(report))
+    click.echo(inert(f"Chart saved to {path}."), err=True)

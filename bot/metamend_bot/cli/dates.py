@@ -1,0 +1,50 @@
+"""Dates as people spell them. One that can be read in two ways is refused."""
+
+import re
+from contextlib import suppress
+from datetime import UTC, date, datetime, time, timedelta
+
+from dateutil import parser
+
+from metamend_core.refusals import BadValue, listed, quoted
+
+_AGO = re.compile(r"(\d{1,4}) ?(d|days?|w|weeks?)(?: ago)?")
+_YEAR_FIRST = re.compile(r"\d{4}")
+_DEFAULTS = (datetime(2000, 1, 1, tzinfo=UTC), datetime(2004, 12, 31, tzinfo=UTC))
+_LONGEST = 60
+_YEARS = range(1970, 3000)
+
+
+def read_period(typed: str, today: date) -> tuple[date, date]:
+    """The first and the last day of what is named: a day, a month or a year."""
+    text = " ".join(typed.casefold().split())
+    text = {"today": "0d", "yesterday": "1d"}.get(text, text)
+    if ago := _AGO.fullmatch(text):
+        day = today - timedelta(days=int(ago[1]) * (7 if ago[2].startswith("w") else 1))
+        return day, day
+    readings = sorted(_readings(text)) if len(text) <= _LONGEST else []
+    if not readings:
+        problem = "is not a date"
+    elif any(first.year != last.year for first, last in readings):
+        problem = "has no year"
+    elif len(readings) > 1:
+        problem = "could mean " + listed((f"{first.day} {first:%B %Y}" for first, _ in readings), "or")
+    else:
+        return readings[0]
+    raise BadValue(f"{quoted(typed)} {problem}. Write a day like {today}, with no time.", field="date")
+
+
+def _readings(text: str) -> set[tuple[date, date]]:
+    """The parser fills in from a default what the text leaves out, so two defaults show what that is."""
+    found = set()
+    # Nobody writes the year, then the day, then the month.
+    orders = [(False, True)] if _YEAR_FIRST.match(text) else [(False, False), (True, False), (False, True)]
+    for dayfirst, yearfirst in orders:
+        with suppress(ValueError, ArithmeticError):
+            first, last = (
+                parser.parse(text, default=default, dayfirst=dayfirst, yearfirst=yearfirst, ignoretz=True)
+                for default in _DEFAULTS
+            )
+            if first.time() == time() and first.year in _YEARS:
+                found.add((first.date(), last.date()))
+    return found

@@ -1,0 +1,1 @@
+"""The report and the audit trail, as words, rows and a picture."""

@@ -1,0 +1,54 @@
+"""The report and the audit trail as the cells of a CSV file."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from msgspec.structs import asdict, astuple
+
+from metamend_core.audit import Entry
+from metamend_core.reports import Report
+
+AUDIT_HEADERS = Entry.__struct_fields__
+
+
+def audit_row(entry: Entry) -> list[str]:
+    return [_cell(value) for value in astuple(entry)]
+
+
+def report_rows(report: Report) -> Iterator[list[str]]:
+    """One figure a row, which is the shape that a pivot table takes."""
+    yield ["section", "name", "measure", "value", "of"]
+    for figure in _figures(report):
+        yield [_cell(value) for value in (*figure, None)[:5]]
+
+
+def _figures(report: Report) -> Iterator[tuple[object, ...]]:
+    for section, rows in (("overall", [report.overall]), ("team", report.teams), ("domain", report.domains)):
+        for row in rows:
+            yield section, row.name, "assets", row.assets
+            yield from ((section, row.name, m, share.filled, share.of) for m, share in row.shares.items())
+            yield section, row.name, "no reachable owner", row.unreachable, row.assets
+    yield from (("decisions", "all", *figure) for figure in asdict(report.decisions).items())
+    yield "waiting", "all", "count", report.waiting
+    if oldest := report.oldest_wait:
+        yield "oldest wait", oldest.asset, "task", oldest.task
+        yield "oldest wait", oldest.asset, "seconds", round(oldest.seconds)
+    for campaign in report.campaigns:
+        name, progress = f"{campaign.name} (#{campaign.id})", campaign.progress
+        yield from (("campaign", name, *figure, progress.total) for figure in asdict(progress).items())
+        yield from (("burn-down", name, day, left) for day, left in campaign.open_by_day.items())
+    yield from (("asset", name, "no reachable owner", 1) for name in report.unreachable)
+
+
+def _cell(value: object) -> str:
+    match value:
+        case None:
+            return ""
+        case bool():
+            return "yes" if value else "no"
+        case tuple():
+            return "; ".join(value)
+        case datetime():
+            return value.isoformat()
+        case _:
+            return str(value)

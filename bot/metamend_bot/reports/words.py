@@ -1,0 +1,62 @@
+"""The sentences of a report, which Slack, the terminal and the chart share."""
+
+from datetime import date
+
+from metamend_core.campaigns import State
+from metamend_core.coverage import Coverage
+from metamend_core.reports import BurnDown, Report
+
+
+def day(when: date) -> str:
+    return f"{when.day} {when:%b %Y}"
+
+
+def span(seconds: float) -> str:
+    for unit, length, least in (("day", 86_400, 2), ("hour", 3_600, 2), ("minute", 60, 1)):
+        if seconds >= least * length:
+            return _counted(round(seconds / length), unit)
+    return "under a minute"
+
+
+def assets(row: Coverage) -> str:
+    return _counted(row.assets, "asset")
+
+
+def shares(row: Coverage) -> str:
+    return ", ".join(f"{measure} {share.percent}" for measure, share in row.shares.items() if share.of)
+
+
+def findings(report: Report, examples: int = 3) -> dict[str, str]:
+    """By heading."""
+    decisions, oldest, unreachable = report.decisions, report.oldest_wait, report.unreachable
+    decided = f"no reviews since {day(decisions.since)}"
+    if decisions.median_seconds is not None and decisions.p90_seconds is not None:
+        decided = (
+            f"median {span(decisions.median_seconds)}, p90 {span(decisions.p90_seconds)}, "
+            f"over {_counted(decisions.count, 'review')} since {day(decisions.since)}"
+        )
+    waits = "nothing is waiting"
+    if oldest:
+        waits = (
+            f"{span(oldest.seconds)}, #{oldest.task} on {oldest.asset} ({report.waiting:,} waiting in all)"
+        )
+    stranded = _counted(len(unreachable), "asset") if unreachable else "none"
+    if named := unreachable[:examples]:
+        stranded += f"{', such as' if len(unreachable) > examples else ':'} {', '.join(named)}"
+    return {"Time to decision": decided, "Oldest wait": waits, "No reachable owner": stranded}
+
+
+def standing(campaign: BurnDown) -> str:
+    progress = campaign.progress
+    parts = (
+        f"{progress.done:,} of {progress.total:,} done",
+        f"{progress.open:,} open",
+        f"{progress.dismissed:,} dismissed" if progress.dismissed else "",
+        f"due {day(campaign.due)}" if campaign.due else "",
+        "paused" if campaign.state is State.PAUSED else "",
+    )
+    return ", ".join(filter(None, parts))
+
+
+def _counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,91 @@
+"""`report`. Drawing one up takes longer than Slack waits, so the command leaves a job."""
+
+import asyncio
+import logging
+import uuid
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from metamend_bot.slack.blocks import Message
+from metamend_bot.slack.calls import Call, Misuse
+from metamend_bot.slack.courier import address
+from metamend_bot.slack.routes import Bot, Routes, Verb
+from metamend_bot.slack.uploads import upload
+from metamend_bot.slack.views.report import report_message
+from metamend_bot.slack.web import SlackRefused
+from metamend_core.context import Context
+from metamend_core.jobs import Job, TryLater
+from metamend_core.ports.outbox import Claim
+from metamend_core.reports import Report
+from metamend_core.tasks import Place
+from metamend_core.usecases import reporting
+
+REPORT = "report"
+_TRIES_AT_A_CHART = 5
+
+log = logging.getLogger(__name__)
+
+
+class _Order(Struct, frozen=True):
+    person: str
+    thread: Place | None
+
+
+def register(routes: Routes) -> None:
+    purpose = "coverage, time to decision and campaigns, with a chart"
+    routes.verbs["report"] = Verb(_order, "report", purpose, group="Organise", writes=True)
+    routes.jobs[REPORT] = _deliver
+
+
+def _order(cx: Context, call: Call) -> Message | None:
+    if call.rest.strip():
+        raise Misuse("A report covers the whole catalog, and takes no more words.")
+    order = _Order(call.actor.handle, call.origin.thread if call.public else None)
+    # One lane for all, so that many reports at once take no more memory than one.
+    cx.db.outbox.put([Job(topic=REPORT, key=uuid.uuid4().hex, lane=REPORT, payload=order)], cx.now)
+    return None if call.posted else Message("I am sending you the report as a direct message.")
+
+
+async def _deliver(bot: Bot, claim: Claim) -> None:
+    order = msgspec.json.decode(claim.payload, type=_Order)
+    report = await bot.runner.read(reporting.report)
+    in_thread = order.thread and await _is_ours_alone(bot, order.thread.channel)
+    place = order.thread if order.thread and in_thread else Place(person=order.person)
+    to = await bot.runner.read(address, claim, place)
+    if to.posted and to.posted.place != place.key:
+        to = replace(to, posted=None)
+    if closing := await bot.courier.show(claim, to, report_message(report)):
+        await bot.runner.write(closing)
+    posted = (await bot.runner.read(address, claim, place)).posted
+    if not posted or posted.place != place.key or not report.overall.assets:
+        return
+    try:
+        await upload(
+            bot,
+            posted,
+            lambda: asyncio.to_thread(_chart, report),
+            name=f"metamend-report-{report.at.date()}.png",
+            title="Catalog report",
+            alt="Coverage by team and domain, and open tasks by campaign. The message above has the figures.",
+        )
+    except (SlackRefused, TryLater) as error:
+        if isinstance(error, TryLater) and claim.attempt < _TRIES_AT_A_CHART:
+            raise
+        log.warning("A report went out without its chart: %s", error)
+
+
+async def _is_ours_alone(bot: Bot, channel: str) -> bool:
+    """Asked afresh, as a channel may have been shared with another company since the command."""
+    try:
+        found = (await bot.web.call("conversations.info", channel=channel))["channel"]
+    except SlackRefused:
+        return False
+    return not (found.get("is_ext_shared") or found.get("is_pending_ext_shared"))
+
+
+def _chart(report: Report) -> bytes:
+    from metamend_bot.reports.chart import draw
+
+    return draw(report)

@@ -1,0 +1,96 @@
+"""The audit trail: one entry for each value that changed, or whose change was rejected."""
+
+from collections.abc import Iterator
+from datetime import datetime, tzinfo
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from metamend_core.changes import Edit
+from metamend_core.documents import counted
+from metamend_core.events import Event, Happened
+from metamend_core.tasks import ChangeRequest
+
+OUTSIDE = (Happened.ADDED, Happened.CHANGED, Happened.GONE)
+AUDITED = (Happened.APPLIED, Happened.REJECTED, *OUTSIDE)
+
+
+class Selection(Struct, frozen=True, kw_only=True):
+    """An entry has to fit every part that is set."""
+
+    start: datetime | None = None
+    end: datetime | None = None
+    """The first moment that is left out."""
+    asset_id: int | None = None
+    column: str | None = None
+    field: str | None = None
+    person: str | None = None
+
+
+class Logged(Struct, frozen=True):
+    id: int
+    event: Event
+    asset: str
+    task: ChangeRequest | None
+
+
+class Entry(Struct, frozen=True, kw_only=True):
+    at: datetime
+    what: Happened
+    outside: bool
+    """Made outside Metamend. Then `at` is when we learnt of it, and who made it is unknown."""
+    asset: str
+    column: str | None = None
+    field: str | None = None
+    before: str | None = None
+    after: str | None = None
+    asked_by: tuple[str, ...] = ()
+    approved_by: tuple[str, ...] = ()
+    rejected_by: str | None = None
+    authority: tuple[str, ...] = ()
+    task: int | None = None
+    source: str | None = None
+    """The file or catalog in which an outside change was found."""
+    note: str | None = None
+
+
+def entries(logged: Logged, wanted: Selection, zone: tzinfo) -> Iterator[Entry]:
+    event, task = logged.event, logged.task
+    at = event.at.astimezone(zone).replace(microsecond=0)
+    entry = Entry(at=at, what=event.what, outside=event.what in OUTSIDE, asset=logged.asset)
+    entry = _signed(entry, event, task) if task else replace(entry, source=event.actor)
+    if wanted.person and wanted.person not in (*entry.asked_by, *entry.approved_by, entry.rejected_by):
+        return
+    change = event.change or (task.change if task else None)
+    if change is None and not wanted.field and wanted.column is None:
+        yield entry
+    for edit in change.edits if change else ():
+        in_column = wanted.column is None or wanted.column.casefold() == (edit.column or "").casefold()
+        if in_column and wanted.field in (None, edit.field):
+            before, after = _shown(edit, edit.old), _shown(edit, edit.new)
+            yield replace(entry, column=edit.column, field=edit.field, before=before, after=after)
+
+
+def _signed(entry: Entry, event: Event, task: ChangeRequest) -> Entry:
+    rejected = event.what is Happened.REJECTED
+    rights = [(s.person, s.authority) for s in task.signatures]
+    rights += [(event.actor, event.authority)] if rejected else []
+    return replace(
+        entry,
+        asked_by=task.askers,
+        approved_by=tuple(dict.fromkeys(s.person for s in task.signatures)),
+        rejected_by=event.actor if rejected else None,
+        authority=tuple(f"{person} as {right}" for person, right in dict.fromkeys(rights)),
+        task=task.id,
+        note=event.note or ("The reviewer edited what was proposed." if task.proposed else None),
+    )
+
+
+def _shown(edit: Edit, value: Any) -> str | None:
+    if value is None:
+        return None
+    if edit.member is None:
+        return str(value)
+    details = ["suggested"] if counted(value) is None else value.get("roles")
+    return f"{edit.member} ({', '.join(details)})" if details else edit.member

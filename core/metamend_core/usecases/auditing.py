@@ -1,0 +1,64 @@
+"""Reading the audit trail, a page at a time."""
+
+from collections.abc import AsyncIterator
+from datetime import date, datetime, time, timedelta
+
+from metamend_core.assets import Target
+from metamend_core.audit import Entry, Selection, entries
+from metamend_core.context import Context, Runner
+from metamend_core.people import TEAM, principal
+from metamend_core.refusals import BadValue, Unclear, quoted
+from metamend_core.usecases.find import find_target
+
+_PAGE = 500
+
+
+def select(
+    cx: Context,
+    *,
+    since: date | None = None,
+    until: date | None = None,
+    field: str | None = None,
+    asset: str | None = None,
+    person: str | None = None,
+) -> Selection:
+    """From what someone typed. Both days are included, in the policy's time zone."""
+    if since and until and since > until:
+        raise BadValue(f"{since} is later than {until}. Swap the two dates.", field="since")
+    zone = cx.policy.timezone
+    target = None if asset is None else _target(cx, asset.strip())
+    return Selection(
+        start=datetime.combine(since, time(), zone) if since else None,
+        end=datetime.combine(until + timedelta(days=1), time(), zone) if until else None,
+        asset_id=target.asset.id if target else None,
+        column=target.column if target else None,
+        field=None if field is None else cx.fields.called(field.strip()).name,
+        person=None if person is None else _handle(cx, person),
+    )
+
+
+async def trail(runner: Runner, wanted: Selection) -> AsyncIterator[list[Entry]]:
+    """Oldest first. A page may be empty."""
+    last = 0
+    while page := await runner.read(lambda cx, after: cx.db.reports.trail(wanted, after, _PAGE), last):
+        yield [entry for logged in page for entry in entries(logged, wanted, runner.policy.timezone)]
+        last = page[-1].id
+
+
+def _target(cx: Context, typed: str) -> Target:
+    """An asset that is gone is still found by its whole name."""
+    named = cx.db.assets.named([typed])
+    return Target(named[0]) if named else find_target(cx, typed)
+
+
+def _handle(cx: Context, typed: str) -> str:
+    if (handle := principal(typed)) and not handle.startswith(TEAM):
+        return handle
+    name = typed.strip().lstrip("@").casefold()
+    people = cx.org.roster.people.values()
+    found = {p.handle for p in people if name in (p.name.casefold(), p.handle.partition("@")[0])}
+    if len(found) == 1:
+        return found.pop()
+    problem = "could mean several people" if found else "is nobody that Metamend knows"
+    message = f"{quoted(typed)} {problem}. Use an e-mail address."
+    raise Unclear(message, field="person", typed=typed, choices=sorted(found))
