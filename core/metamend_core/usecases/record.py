@@ -10,7 +10,7 @@ from metamend_core.assets import Asset
 from metamend_core.context import Context
 from metamend_core.decisions import Step
 from metamend_core.events import Event
-from metamend_core.jobs import Job, Priority
+from metamend_core.jobs import Card, Job, Priority
 from metamend_core.routing import route
 from metamend_core.tasks import Place, Task
 
@@ -38,6 +38,9 @@ def record_all(
     work: list[Job] = []
     for (step, _), task in zip(steps, saved, strict=True):
         for place in task.places:
+            # Drawing a card that a burst's summary stands for would post it.
+            if silent and task.waiting and not cx.db.messages.get(f"{jobs.CARD}/{Card(task.id, place).key}"):
+                continue
             awaited = actor and (place in step.task.places or place.thread)
             work.append(jobs.draw_card(task.id, place, Priority.REPLY if awaited else Priority.NORMAL))
         for event in step.events:
