@@ -57,7 +57,8 @@ def read(path: Path, base: Path | None, fields: Fields) -> tuple[list[Entry], li
     """All entries, and notes on what was not read. A fault anywhere stops it before anything is proposed."""
     try:
         with path.open("rb") as file:
-            if file.read(4_096).lstrip(b"\xef\xbb\xbf \t\r\n").startswith((b"[", b"{")):
+            head = file.read(4_096).lstrip(b"\xef\xbb\xbf \t\r\n")
+            if path.suffix.lower() == ".json" or (path.suffix.lower() != ".csv" and head[:1] in (b"[", b"{")):
                 if base:
                     raise Refusal("--base goes with a CSV export. A patch states its conditions with “test”.")
                 return _patches(path), []

@@ -77,12 +77,14 @@ def of_sheet(cx: Context, asset: Asset, cells: Cells, base: Cells | None) -> Wan
                 held_back.append(f"{quoted(Edit(path_to(key, column)).pointer)} differs, and is read-only.")
         for field in (field for field in _fields_of(cx.fields, column) if field.name in row):
             now, new = _as_exported(held.get(field.name)), row[field.name]
+            if _alike(new, now) or (field.name in exported and _alike(new, exported[field.name])):
+                continue
             where = quoted(Edit(path_to(field.name, column)).pointer)
             if field.name in exported:
                 old = exported[field.name]
-                if not field.many and new != old and now not in (old, new):
+                if not field.many and not _alike(old, now):
                     held_back.append(f"{where} was edited here, and has also changed since the export.")
-                elif new != now:
+                else:
                     wishes += _still_to_do(_between(field, column, old, new), now)
                 continue
             for wish in _between(field, column, now, new):
@@ -147,7 +149,7 @@ def _undone_by(wish: Wish, field: Field, history: Sequence[Event]) -> Event | No
         for edit in (edit for edit in event.change.edits if tuple(map(_folded, edit.path)) == folded):
             old = counted(edit.old)
             if not field.many:
-                undone = _as_exported(old) == wish.value
+                undone = _alike(_as_exported(old), wish.value)
             elif old is None:
                 undone = wish.remove
             else:
@@ -163,6 +165,13 @@ def _as_exported(value: Any) -> Any:
     if isinstance(value, dict):
         return {member: details for member, details in value.items() if counted(details) is not None}
     return (value or "").replace("\r\n", "\n").replace("\r", "\n").strip() or None
+
+
+def _alike(one: Any, other: Any) -> bool:
+    """Saving a file may recompose accents and harden spaces, and neither is an edit."""
+    if one != other and isinstance(one, str) and isinstance(other, str):
+        one, other = (unicodedata.normalize("NFC", text).replace("\xa0", " ") for text in (one, other))
+    return bool(one == other)
 
 
 def _plain(value: Any) -> set[str]:

@@ -49,11 +49,13 @@ def propose(metamend):
 
 
 async def test_an_untouched_export_proposes_nothing(company, metamend, propose):
-    odd = table("odd", tags=["a; b", "e\u0301"], description=" =1\r\ntwo ", tier="gold", kind="mlModel")
+    odd = table("odd", tags=["a; b", "e\u0301"], description=" =1\r\ntwo é ", tier="gold", kind="mlModel")
     odd["tags"]["guess"] = SUGGESTED
     await company.add(odd | {"owners": {"urn:li:x": {"roles": ["a", "b"]}, "Gone@X.com": {"roles": []}}})
     await company.propose(BOB, ORDERS, "tags", "pending")
-    assert await propose((await metamend("export")).stdout) == ({}, [])
+    export = (await metamend("export")).stdout
+    for saved in (export, export.replace("two é", "two\xa0e\u0301"), f"[Draft]\n{export}"):
+        assert await propose(saved) == ({}, [])
 
 
 async def test_only_an_empty_cell_clears(company, propose):
