@@ -89,7 +89,7 @@ def draw(report: Report) -> bytes:
     if campaigns:
         some = f" (the latest {len(campaigns)})" if len(campaigns) < len(report.campaigns) else ""
         _heading(canvas, y, f"Open tasks by campaign{some}")
-    width = (_RIGHT - _MARGIN - 40) / min(2, len(campaigns) or 1)
+    width = (_RIGHT - _MARGIN - 40) / 2 if len(campaigns) > 1 else _RIGHT - _MARGIN
     for index, campaign in enumerate(campaigns):
         x = _MARGIN + index % 2 * (width + 40)
         _burn_down(canvas, x, y + _HEADING + index // 2 * _PANEL, width, campaign)

@@ -1,6 +1,5 @@
 from collections.abc import Callable, Collection, Iterator, Sequence
 from datetime import datetime
-from functools import lru_cache
 from math import inf
 from typing import Any
 
@@ -100,7 +99,7 @@ _TRAIL = (
     .limit(bindparam("limit"))
 )
 _TRAIL_OF_ASSET = _TRAIL.where(_e.asset_id == bindparam("asset"))
-_summary = lru_cache(maxsize=4_096)(msgspec.json.Decoder(Summary).decode)
+_summary = msgspec.json.Decoder(Summary).decode
 
 
 class SqlReports(Store):
