@@ -30,6 +30,11 @@ class Asset(Struct, frozen=True, kw_only=True):
     def kind(self) -> str:
         return str(self.document.get("kind", "table"))
 
+    @property
+    def title(self) -> str:
+        """What its catalog shows in place of a name such as `superset.10`."""
+        return str(self.document.get("title") or "")[:NAME_LIMIT]
+
 
 class AssetName(Struct, frozen=True):
     """Enough of an asset to list it."""
@@ -37,6 +42,7 @@ class AssetName(Struct, frozen=True):
     id: int
     name: str
     kind: str
+    title: str = ""
 
 
 class Target(Struct, frozen=True):

@@ -87,24 +87,41 @@ def _joined_teams(policy: Policy, roster: Roster) -> dict[str, Team]:
     teams = {name.casefold(): Team(name, t.owners, t.members, t.channel) for name, t in policy.teams.items()}
     staffed = {name.casefold() for name, t in policy.teams.items() if t.owners or t.members or t.usergroup}
     tied = {name.casefold() for name, t in policy.teams.items() if t.usergroup}
+    learnt: dict[str, Team] = {}
     for team in roster.teams:
         key = team.name.casefold()
         if key in tied if team.usergroup else key not in staffed:
-            known = teams.get(key, team)
-            teams[key] = Team(
-                known.name,
-                tuple(dict.fromkeys(known.owners + team.owners)),
-                tuple(dict.fromkeys(known.members + team.members)),
-                known.channel or team.channel,
-            )
+            # Whoever runs one catalog's team must not gain the rights of its namesake in another.
+            other = learnt.get(key, team)
+            owners, everyone = _both(other.owners, team.owners), other.owners + other.members
+            shared = _both(everyone, team.owners + team.members)
+            members = tuple(who for who in shared if who not in owners or who in team.members)
+            learnt[key] = Team(other.name, owners, members, other.channel or team.channel)
+    for key, team in learnt.items():
+        known = teams.get(key, team)
+        teams[key] = Team(
+            known.name,
+            tuple(dict.fromkeys(known.owners + team.owners)),
+            tuple(dict.fromkeys(known.members + team.members)),
+            known.channel or team.channel,
+        )
     return teams
 
 
 def _joined_domains(policy: Policy, roster: Roster) -> dict[str, Domain]:
     """A catalog fills in what the policy file leaves out of a domain, and adds nothing to what it says."""
     domains = {name.casefold(): Domain(name, d.parent, d.stewards) for name, d in policy.domains.items()}
+    learnt: dict[str, Domain] = {}
     for domain in roster.domains:
-        known = domains.get(domain.name.casefold(), domain)
-        joined = Domain(known.name, known.parent or domain.parent, known.stewards or domain.stewards)
-        domains[domain.name.casefold()] = joined
+        other = learnt.get(key := domain.name.casefold(), domain)
+        parent = other.parent if other.parent == domain.parent else None
+        learnt[key] = Domain(other.name, parent, _both(other.stewards, domain.stewards))
+    for key, domain in learnt.items():
+        known = domains.get(key, domain)
+        domains[key] = Domain(known.name, known.parent or domain.parent, known.stewards or domain.stewards)
     return domains
+
+
+def _both(some: tuple[str, ...], others: tuple[str, ...]) -> tuple[str, ...]:
+    among = set(others)
+    return tuple(who for who in dict.fromkeys(some) if who in among)

@@ -12,7 +12,7 @@ _ENTITIES = {"amp": "&", "lt": "<", "gt": ">"}
 _CLOSING = {'"': '"”', "“": '”"“', "„": "“”", "'": "'’", "‘": "’'", "«": "»", "`": "`"}
 _WORD = re.compile(r'(?:<[^<>]*>|(?<=\.)"[^"]*"|(?<=\.)“[^”]*”|\S)+')
 _MENTION = re.compile(r"<@([UW][A-Z0-9]+)(?:\|[^<>]*)?>")
-_ITEM = re.compile(r'(?:<[^<>]*>|"[^"]*"|“[^”]*”|[^,;\n])+')
+_ITEM = re.compile(r'(?:<[^<>]*>|&(?:amp|lt|gt);|"[^"]*"|“[^”]*”|[^,;\n])+')
 
 Namer = Callable[[str], str | None]
 """From a user's id to their name."""

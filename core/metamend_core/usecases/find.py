@@ -20,8 +20,8 @@ def find_target(cx: Context, typed: str) -> Target:
         raise BadValue(
             f"No name is longer than {2 * NAME_LIMIT} characters. Check what you pasted.", field=TARGET
         )
-    if asset := _linked(cx, typed):
-        return Target(asset)
+    if linked := _linked(cx, typed):
+        return linked
     found: list[Target] = []
     without_column: list[tuple[Asset, str]] = []
     parts = typed.split(".")
@@ -57,13 +57,22 @@ def lock_task(cx: Context, task_id: int) -> tuple[Task, Asset]:
     return find_task(cx, task_id), asset
 
 
-def _linked(cx: Context, typed: str) -> Asset | None:
-    if not typed.startswith(("https://", "http://")):
+def _linked(cx: Context, typed: str) -> Target | None:
+    if not typed.startswith(("https://", "http://", "urn:")):
         return None
     for source in cx.sources.values():
-        if known := source.identify(typed):
-            assets = cx.db.assets.referred(source.name, [known]) or cx.db.assets.named([known])
-            return next((a for a in assets if a.source == source.name and not a.gone), None)
+        if not (known := source.identify(typed)):
+            continue
+        found = [(asset, "") for asset in cx.db.assets.referred(source.name, [known])]
+        parts = known.split(".")
+        for cut in range(len(parts), max(0, len(parts) - _DEEPEST_COLUMN - 1), -1):
+            name, column = ".".join(parts[:cut]), ".".join(parts[cut:])
+            # An asset whose name was taken has its source's name in front.
+            found += ((asset, column) for asset in cx.db.assets.named([name, f"{source.name}.{name}"]))
+        for asset, column in found:
+            key = key_in(asset.document.get(COLUMNS, {}), column) if column else None
+            if asset.source == source.name and not asset.gone and (key or not column):
+                return Target(asset, key)
     return None
 
 

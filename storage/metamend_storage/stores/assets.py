@@ -1,4 +1,5 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -157,7 +158,8 @@ class SqlAssets(Store):
         rewired = [b for a, b in versions if a.document.get(UPSTREAM) != b.document.get(UPSTREAM)]
         self.run_each(_UNLINK, [{"id": asset.id} for asset in rewired])
         self._link(rewired)
-        if renamed := [(a, b) for a, b in versions if (a.name, a.kind, a.gone) != (b.name, b.kind, b.gone)]:
+        indexed = attrgetter("name", "kind", "title", "gone")
+        if renamed := [(a, b) for a, b in versions if indexed(a) != indexed(b)]:
             self.transaction.search.index(
                 added=[b for _, b in renamed if not b.gone], removed=[a for a, _ in renamed if not a.gone]
             )

@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 import msgspec
 from sqlalchemy import BigInteger, Column, Engine, LargeBinary, Table, bindparam, select, update
 
-from metamend_core.assets import NAME_LIMIT, Asset, AssetName
+from metamend_core.assets import Asset, AssetName
 from metamend_core.matching import Query
 from metamend_core.ports.search import Wanted
 from metamend_storage.sql import Id, Store, metadata, upsert
@@ -48,13 +48,12 @@ class SqlSearch(Store):
             leaving[asset.id // SPAN].add(asset.id)
         for asset in added:
             if not asset.gone:
-                coming[asset.id // SPAN].append(AssetName(asset.id, asset.name, asset.kind))
-        titles = {a.id: str(title)[:NAME_LIMIT] for a in added if (title := a.document.get("title"))}
+                coming[asset.id // SPAN].append(AssetName(asset.id, asset.name, asset.kind, asset.title))
         # In order, so that two batches cannot wait for each other.
         for number in sorted(leaving):
             block = self._lock(number)
             block.remove(leaving[number])
-            block.add(coming[number], titles)
+            block.add(coming[number])
             self.run(_SAVE, {"block_id": number, **_row(block)})
 
     def _lock(self, number: int) -> Block:

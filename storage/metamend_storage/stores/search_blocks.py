@@ -2,7 +2,7 @@
 
 from array import array
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from msgspec import Struct, field
 
@@ -30,8 +30,8 @@ class Block(Struct, array_like=True):
     titles: dict[int, str] = {}
     """By id, for the assets that have a display name."""
 
-    def add(self, assets: Sequence[AssetName], titles: Mapping[int, str] | None = None) -> None:
-        self.titles |= {asset.id: titles[asset.id] for asset in assets if titles and asset.id in titles}
+    def add(self, assets: Sequence[AssetName]) -> None:
+        self.titles |= {asset.id: asset.title for asset in assets if asset.title}
         for postings, key, ids in self._entries(assets):
             postings[key] = postings.get(key, b"") + array("I", ids).tobytes()
         for asset in assets:
@@ -47,7 +47,8 @@ class Block(Struct, array_like=True):
             self.titles.pop(asset.id, None)
 
     def asset(self, asset_id: int) -> AssetName:
-        return AssetName(asset_id, self.names[asset_id % SPAN], self.kinds[asset_id % SPAN])
+        at = asset_id % SPAN
+        return AssetName(asset_id, self.names[at], self.kinds[at], self.titles.get(asset_id, ""))
 
     def _entries(self, assets: Sequence[AssetName]) -> Iterator[tuple[Postings, str, list[int]]]:
         every = (self.own, self.path, self.lead, self.length)
@@ -55,7 +56,7 @@ class Block(Struct, array_like=True):
         for asset in assets:
             path, _, own = asset.name.rpartition(".")
             plain = phrase(own)
-            around = words(f"{path} {self.titles.get(asset.id, '')}")
+            around = words(f"{path} {asset.title}")
             keys = (words(own), around, plain.split()[:1], [str(len(plain))])
             for ids, its_keys in zip(found, keys, strict=True):
                 for key in its_keys:

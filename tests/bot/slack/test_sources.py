@@ -175,6 +175,10 @@ async def test_a_file_reads_sent_until_datahub_shows_it(connect, hub, tmp_path):
     card = await approved(office)
     await office.tick(minutes=10)
     assert "Approved by Ann, not in the catalog yet: sent" in card.text
+    hub.go_down()
+    await office.tick(minutes=10)
+    assert "sent. catalog answered 503." in card.text
+    hub.recover()
     hub.server.ingest_folder(tmp_path / "proposals")
     await office.tick(minutes=10)
     assert "Applied in catalog." in card.text
@@ -292,7 +296,7 @@ async def test_an_asset_that_was_set_apart_from_a_namesake_links_to_its_own_page
     async with Server(small_sample()) as other:
         office = await connect(catalog=om.options, lake=OpenMetadata(other).options | {"sync_every": 0})
         await sync.sync(office.runner, "lake")
-        await office.bob.command("/meta describe lake.svc.db.shop.orders Paid orders.")
+        await office.bob.command(f"/meta describe {other.url}/table/svc.db.shop.orders Paid orders.")
         assert links(await office.ann.sees("Paid orders.")) == [f"{other.url}/table/svc.db.shop.orders"]
 
 
@@ -301,12 +305,37 @@ async def test_the_link_to_a_column_does_not_describe_its_table(connect, om):
     before = om.description()
     await office.ann.command(f"/meta describe {om.page}.email The buyer's address.")
     await office.settled()
-    assert om.description() == before
+    assert (om.description(), om.orders["columns"][1]["description"]) == (before, "The buyer's address.")
+
+
+async def test_a_pasted_urn_names_its_asset(connect, hub):
+    office = await connect(hub=hub.options)
+    assert "One row per order." in (await office.bob.command(f"/meta show {datahub_sample.ORDERS}")).text
+
+
+async def test_an_ampersand_does_not_split_a_list(connect, om):
+    office = await connect(catalog=om.options)
+    receipt = await office.bob.command(f"/meta owner ledger team:{samples.MERGERS}")
+    assert "Add owner team Merger & Acquisitions" in receipt.text
+
+
+async def test_a_team_or_domain_of_one_catalog_gives_no_rights_in_another(connect, om, hub):
+    info = {"displayName": "Sales", "admins": [], "members": [datahub_sample.user("cat")], "groups": []}
+    hub.server.put("urn:li:corpGroup:rival", corpGroupInfo=info)
+    owners = {"owners": [datahub_sample.owner(datahub_sample.user("cat"))]}
+    hub.server.put("urn:li:domain:d1", ownership=owners)
+    office = await connect(a_hub=hub.options, catalog=om.options)
+    for number, name in enumerate([samples.CUSTOMERS, samples.ORDERS], 1):
+        await office.bob.command(f"/meta describe {name} New.")
+        assert "You cannot approve" in (await office.cat.command(f"/meta approve {number}")).text
 
 
 async def test_a_dashboard_is_found_by_its_title(connect, om):
     office = await connect(catalog=om.options)
     assert "superset.10" in (await office.bob.command("/meta search sales by week")).text
+    om.catalog.edit(om.catalog.named("dashboard", "superset.10"), displayName="Refunds by day")
+    await office.tick(hours=1)
+    assert "Refunds by day" in (await office.bob.command("/meta search refunds")).text
 
 
 async def test_the_scheduled_sync_keeps_its_interval_and_tells_nobody(connect, site):

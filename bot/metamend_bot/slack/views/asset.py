@@ -48,7 +48,7 @@ def found(text: str, assets: Sequence[Asset], org: Org) -> Message:
         owners = names(org, asset.document.get("owners", ()), most=2)
         about = _one_line(asset.document.get("description") or "No description yet", 110)
         show = b.button("Show", Action.SHOW_ASSET, asset.id)
-        details = b.context(asset.kind.capitalize(), owners, about, limit=250)
+        details = b.context(asset.kind.capitalize(), b.cut(asset.title, 60), owners, about, limit=250)
         rows.append([b.divider(), b.section(asset.name, show, limit=500), details])
     blocks, count = b.within(b.MESSAGE_BUDGET - 700, rows, 45)
     more = count < len(assets)
@@ -68,6 +68,7 @@ def _head(view: AssetView) -> list[Block]:
     domain = view.document.get("domain")
     about = b.context(
         b.cut(kind, 60),
+        b.cut(asset.title, 100) if column is None else "",
         b.cut(str(_held(view).get("type") or ""), 100),
         f"domain {b.cut(domain, 100)}" if domain else "",
         "" if asset.source == BUILT_IN else f"from {b.cut(asset.source, 60)}",

@@ -167,6 +167,7 @@ def _status(view: TaskView, viewer: str) -> list[Block]:
                 b.bold(f"Approved{by}"),
                 ", not in the catalog yet: ",
                 b.link(task.pending.url, task.pending.words),
+                f". {note}" if note else "",
             ]
         case Status.APPLYING:
             pieces = [b.bold(f"Approved{by}"), f", being written to {view.source}. {note}".rstrip()]

@@ -26,7 +26,7 @@ def typeahead(action: str, placeholder: str, initial: Element | None = None) -> 
 def asset_options(assets: Sequence[AssetName]) -> list[Element]:
     labels = short_names([asset.name for asset in assets])
     return [
-        b.option(label, asset.id, "" if asset.kind == "table" else asset.kind)
+        b.option(label, asset.id, asset.title or ("" if asset.kind == "table" else asset.kind))
         for asset, label in zip(assets, labels, strict=True)
     ]
 
