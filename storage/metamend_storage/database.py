@@ -122,7 +122,9 @@ class Sqlite(SqlDatabase):
     def __init__(self, engine: Engine) -> None:
         super().__init__(engine)
         self._writes: queue.SimpleQueue[_Write | None] = queue.SimpleQueue()
-        self._writer = threading.Thread(target=self._keep_writing, name="write", daemon=True)
+        self._writer = threading.Thread(
+            target=self._keep_writing, args=[engine.connect()], name="write", daemon=True
+        )
         self._writer.start()
 
     async def write(self, work: Work[T]) -> T:
@@ -140,13 +142,16 @@ class Sqlite(SqlDatabase):
             connection.exec_driver_sql("BEGIN")
             return work(SqlTransaction(connection, self._rosters))
 
-    def _keep_writing(self) -> None:
-        with self.engine.connect() as connection:
+    def _keep_writing(self, connection: Connection) -> None:
+        with connection:
             while first := self._writes.get():
                 group = [first]
                 try:
                     written, queued = self._commit(connection, group)
                 except Exception as error:
+                    # A failed commit can leave its transaction open, and a rollback can fail in turn.
+                    # Closing cannot, and the next write connects anew.
+                    connection.invalidate()
                     connection.rollback()
                     written, queued = [_Written(write.answer, None, error) for write in group], False
                 loop = first.answer.get_loop()

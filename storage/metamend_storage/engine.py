@@ -1,12 +1,17 @@
 """From a database URL to an engine."""
 
 import sqlite3
+from typing import Any
 
 from sqlalchemy import URL, Engine, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError
 
 POSTGRES_CONNECTIONS = 10
 _SECONDS_TO_WAIT = 30
+STALLED_SECONDS = 5
+"""PostgreSQL ends a transaction whose process is silent for so long, as others may need its locks."""
+# Without these, a server that vanishes without a word holds a thread for a quarter of an hour or more.
+_NETWORK = {"connect_timeout": 5, "keepalives_idle": 5, "keepalives_interval": 2, "tcp_user_timeout": 15_000}
 
 
 class DatabaseProblem(Exception):
@@ -22,14 +27,27 @@ def connect(url: str) -> Engine:
         case "sqlite":
             return _sqlite(parsed)
         case "postgresql" | "postgres":
-            return create_engine(
-                parsed.set(drivername="postgresql+psycopg"),
-                pool_size=POSTGRES_CONNECTIONS,
-                connect_args={"connect_timeout": 5, "application_name": "metamend"},
-                hide_parameters=True,
-            )
+            return _postgres(parsed)
         case other:
             raise DatabaseProblem(f"{other} is not supported. Use sqlite:///metamend.db or postgresql://...")
+
+
+def _postgres(url: URL) -> Engine:
+    defaults = _NETWORK | {"application_name": "metamend"}
+    engine = create_engine(
+        url.set(drivername="postgresql+psycopg"),
+        pool_size=POSTGRES_CONNECTIONS,
+        connect_args={name: value for name, value in defaults.items() if name not in url.query},
+        hide_parameters=True,
+    )
+
+    @event.listens_for(engine, "connect")
+    def prepare(connection: Any, _: object) -> None:
+        connection.execute(f"SET idle_in_transaction_session_timeout = '{STALLED_SECONDS}s'")
+        connection.execute(f"SET lock_timeout = '{2 * STALLED_SECONDS}s'")
+        connection.commit()
+
+    return engine
 
 
 def _sqlite(url: URL) -> Engine:

@@ -27,6 +27,9 @@ def migrate(engine: Engine) -> None:
                     connection.exec_driver_sql("BEGIN IMMEDIATE")
                     _upgrade(connection)
             else:
+                # A migration may take long, and the other replicas wait for it.
+                for limit in ("lock_timeout", "idle_in_transaction_session_timeout"):
+                    connection.exec_driver_sql(f"SET LOCAL {limit} = 0")
                 connection.execute(select(func.pg_advisory_xact_lock(_ADVISORY_LOCK)))
                 _upgrade(connection)
     except DBAPIError as error:
