@@ -1,5 +1,6 @@
 """The clock. It ticks in memory on every replica, and a row picks the one that queues each chore."""
 
+import asyncio
 import logging
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
@@ -31,6 +32,9 @@ class Scheduler:
     async def tick(self) -> None:
         try:
             await self._runner.write(queue_due_chores, self._chores)
+        except asyncio.CancelledError:
+            # APScheduler cancels a tick when it stops, and would then log that as a crash.
+            return
         except Exception as error:
             log.warning("Chores cannot be queued: %s", type(error).__name__)
 

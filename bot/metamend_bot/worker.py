@@ -7,6 +7,7 @@ import random
 import uuid
 from collections import deque
 from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from sqlalchemy.exc import OperationalError
@@ -20,6 +21,7 @@ Closing = Callable[[Context], object]
 Handler = Callable[[Claim], Awaitable[Closing | None]]
 
 LEASE = timedelta(seconds=15)
+"""Work stops when half of it has passed unrenewed. The rest is for calls that are already on their way."""
 POLL_SECONDS = 1.0
 LONGEST_BACKOFF = 300
 MOST_CRASHES = 8
@@ -30,6 +32,27 @@ _ROOM = {Priority.REPLY: 64, Priority.NORMAL: 32, Priority.BULK: 4}
 log = logging.getLogger(__name__)
 
 
+class Unanswered(TryLater):
+    """A write was sent, and may still land. Its job rests for a lease, so that no new try overtakes it."""
+
+
+class _Overtaken(Exception):
+    """Another worker has the job by now, and knows better what there is to store."""
+
+
+@dataclass
+class _Lane:
+    ends: float
+    """On the event loop's clock: until when we are sure to hold its jobs."""
+    claims: deque[Claim] = field(default_factory=deque)
+    limit: asyncio.Timeout | None = None
+
+    def extend(self, ends: float) -> None:
+        self.ends = ends
+        if self.limit and not self.limit.expired():
+            self.limit.reschedule(ends)
+
+
 class Worker:
     def __init__(self, runner: Runner, handlers: Mapping[str, Handler]) -> None:
         self._runner = runner
@@ -37,7 +60,7 @@ class Worker:
         self._name = uuid.uuid4().hex
         self._woken = asyncio.Event()
         # A digest and a reply to the same person are in different lanes, so that the reply never waits.
-        self._lanes: dict[tuple[int, str], deque[Claim]] = {}
+        self._lanes: dict[tuple[int, str], _Lane] = {}
         self._running: set[asyncio.Task[None]] = set()
         self._stopping = False
         self._loops: list[asyncio.Task[None]] = []
@@ -65,9 +88,10 @@ class Worker:
             self._woken.clear()
             wait = POLL_SECONDS
             try:
+                ends = _sure_until()
                 claims, due = await self._runner.write(self._claim, list(self._lanes))
                 for claim in claims:
-                    self._enqueue(claim)
+                    self._enqueue(claim, ends)
                 if claims:
                     continue
                 if due:
@@ -88,32 +112,37 @@ class Worker:
                 claims += cx.db.outbox.claim(self._name, cx.now, cx.now + LEASE, limit, priority, lanes)
         return claims, None if claims else cx.db.outbox.next_due(cx.now)
 
-    def _enqueue(self, claim: Claim) -> None:
-        lane = (claim.priority, claim.lane)
-        if lane not in self._lanes:
-            self._lanes[lane] = deque()
-            task = asyncio.create_task(self._work_off(lane))
+    def _enqueue(self, claim: Claim, ends: float) -> None:
+        name = (claim.priority, claim.lane)
+        if name not in self._lanes:
+            self._lanes[name] = _Lane(ends)
+            task = asyncio.create_task(self._work_off(name))
             self._running.add(task)
             task.add_done_callback(self._running.discard)
-        self._lanes[lane].append(claim)
+        self._lanes[name].claims.append(claim)
 
-    async def _work_off(self, lane: tuple[int, str]) -> None:
-        claims = self._lanes[lane]
+    async def _work_off(self, name: tuple[int, str]) -> None:
+        lane = self._lanes[name]
+        claims = lane.claims
         try:
-            while claims and not self._stopping:
-                if pause := await self._run(claims[0]):
-                    await self._runner.write(self._release, list(claims), pause)
-                    claims.clear()
-                else:
-                    claims.popleft()
-            if claims:
-                await self._runner.write(self._release, list(claims), 0)
+            async with asyncio.timeout_at(lane.ends) as lane.limit:
+                while claims and not self._stopping:
+                    if pause := await self._run(claims[0]):
+                        await self._runner.write(self._release, list(claims), pause)
+                        claims.clear()
+                    else:
+                        claims.popleft()
+                if claims:
+                    await self._runner.write(self._release, list(claims), 0)
+        except (TimeoutError, _Overtaken):
+            log.warning("A lease was not renewed in time, so %d jobs are left to run again", len(claims))
         except Exception as error:
             log.warning(
                 "A job's result cannot be stored, so it runs again after its lease: %s", _brief(error)
             )
         finally:
-            del self._lanes[lane]
+            lane.limit = None
+            del self._lanes[name]
             self.wake()
 
     async def _run(self, claim: Claim) -> float | None:
@@ -124,6 +153,13 @@ class Worker:
             if claim.topic not in self._handlers:
                 raise Undeliverable(f"this version has no job called {claim.topic}")
             await self._runner.write(self._finish, claim, await self._handlers[claim.topic](claim))
+            return None
+        except _Overtaken:
+            raise
+        except Unanswered as silence:
+            log.info("Job %s %s rests for a lease: %s", claim.topic, claim.key, silence)
+            # News would bring a postponed job forward, but not one that is held.
+            await self._runner.write(self._renew, [claim.id])
             return None
         except TryLater as busy:
             wait, problem = backoff if busy.seconds is None else busy.seconds, str(busy)
@@ -148,7 +184,8 @@ class Worker:
     def _finish(self, cx: Context, claim: Claim, closing: Closing | None) -> None:
         if closing:
             closing(cx)
-        cx.db.outbox.finish(self._name, claim, cx.now)
+        if not cx.db.outbox.finish(self._name, claim, cx.now):
+            raise _Overtaken
 
     def _postpone(self, cx: Context, claim: Claim, seconds: float | None, problem: str) -> None:
         until = None if seconds is None else cx.now + timedelta(seconds=seconds)
@@ -162,15 +199,24 @@ class Worker:
 
     async def _keep_leases(self) -> None:
         while True:
-            await asyncio.sleep(LEASE.total_seconds() / 4)
-            if held := [claim.id for claims in self._lanes.values() for claim in claims]:
+            await asyncio.sleep(LEASE.total_seconds() / 6)
+            lanes, ends = list(self._lanes.values()), _sure_until()
+            if held := [claim.id for lane in lanes for claim in lane.claims]:
                 try:
                     await self._runner.write(self._renew, held)
                 except Exception as error:
                     log.warning("Leases cannot be renewed: %s", _brief(error))
+                    continue
+                for lane in lanes:
+                    lane.extend(ends)
 
     def _renew(self, cx: Context, held: list[int]) -> None:
         cx.db.outbox.renew(self._name, held, cx.now + LEASE)
+
+
+def _sure_until() -> float:
+    """For a lease that is about to be asked for."""
+    return asyncio.get_running_loop().time() + LEASE.total_seconds() / 2
 
 
 def _brief(error: Exception) -> str:

@@ -1,13 +1,14 @@
 """The outbox and the scheduler, on both databases."""
 
 import asyncio
+import threading
 from datetime import timedelta
 
 import pytest
 
 from metamend_bot import worker
-from metamend_bot.scheduler import queue_due_chores
-from metamend_bot.worker import Worker
+from metamend_bot.scheduler import Scheduler, queue_due_chores
+from metamend_bot.worker import Unanswered, Worker
 from metamend_core.context import Runner
 from metamend_core.jobs import Job, Priority, TryLater, Undeliverable
 from metamend_core.policy import Policy
@@ -110,6 +111,72 @@ async def test_the_job_of_a_dead_worker_is_taken_up_after_its_lease(runner, hire
     assert (lost.key, attempts) == ("card", [1, 2])
 
 
+async def test_work_outlasts_a_lease_that_is_renewed_and_stops_with_one_that_is_not(
+    runner, hire, monkeypatch
+):
+    monkeypatch.setattr(worker, "LEASE", timedelta(seconds=1.8))
+    stopped, renewals = asyncio.Event(), []
+
+    async def handle(claim):
+        try:
+            await asyncio.Event().wait()
+        finally:
+            stopped.set()
+
+    def renew(cx, held):
+        renewals.append(stopped.is_set())
+        if len(renewals) > 4:
+            raise ConnectionError
+
+    monkeypatch.setattr(hire(handle), "_renew", renew)
+    await put(runner, "card")
+    await asyncio.wait_for(stopped.wait(), 20)
+    assert renewals[:5] == [False] * 5
+
+
+async def test_a_worker_that_was_overtaken_stores_nothing(runner, hire):
+    handled = asyncio.Event()
+
+    async def handle(claim):
+        def take_over(cx):
+            later = cx.now + worker.LEASE
+            cx.db.outbox.claim("other", later, later + worker.LEASE, 1, Priority.NORMAL, [])
+
+        await runner.write(take_over)
+        handled.set()
+        return lambda cx: cx.db.memos.put("drawn", None, "old")
+
+    stalled = hire(handle)
+    await put(runner, "card")
+    await handled.wait()
+    await stalled.stop()
+    assert await runner.read(lambda cx: cx.db.memos.get("drawn", str)) is None
+
+
+async def test_news_does_not_hurry_a_job_whose_write_may_still_land(runner, hire, clock):
+    runs, began = [], clock()
+
+    async def handle(claim):
+        runs.append((claim.key, claim.attempt, clock() - began))
+        if len(runs) == 1:
+            await put(runner, "card")
+            await put(runner, "next", lane="card")
+            raise Unanswered("no answer")
+
+    living = hire(handle)
+    await put(runner, "card")
+
+    async def next_ran():
+        return len(runs) > 1
+
+    await until(next_ran)
+    await backlog_is(runner, 1)
+    clock.advance(seconds=worker.LEASE.seconds)
+    living.wake()
+    await backlog_is(runner, 0)
+    assert runs == [("card", 1, timedelta()), ("next", 1, timedelta()), ("card", 2, worker.LEASE)]
+
+
 @pytest.mark.parametrize(
     ("fault", "tries"),
     [(Undeliverable("no"), 1), (KeyError("no"), worker.MOST_CRASHES), (TryLater("no"), None)],
@@ -148,3 +215,21 @@ async def test_replicas_queue_a_chore_once_per_interval_and_replay_none(runner, 
         clock.advance(minutes=minutes)
         counts.append(sum(await asyncio.gather(*(runner.write(take) for _ in range(3)))))
     assert counts == [1, 0, 1, 1]
+
+
+async def test_stopping_in_the_middle_of_a_tick_is_no_error(runner, caplog):
+    ticking, stopped = threading.Event(), threading.Event()
+
+    class Slow(dict):
+        def items(self):
+            ticking.set()
+            stopped.wait(20)
+            return ()
+
+    before, scheduler = asyncio.all_tasks(), Scheduler(runner, Slow())
+    scheduler.start()
+    await asyncio.to_thread(ticking.wait, 20)
+    scheduler.stop()
+    await asyncio.wait(asyncio.all_tasks() - before)
+    stopped.set()
+    assert not [record for record in caplog.records if record.levelname == "ERROR"]

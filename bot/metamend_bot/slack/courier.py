@@ -4,6 +4,7 @@ Slack has no idempotency key. So each post carries its job's key as metadata, an
 earlier try may have posted looks for that key before it posts again.
 """
 
+import contextlib
 import hashlib
 import logging
 import time
@@ -17,9 +18,9 @@ from msgspec.structs import replace
 from metamend_bot.slack.blocks import Message
 from metamend_bot.slack.web import SlackRefused, Web
 from metamend_bot.slack.workspace import Workspace
-from metamend_bot.worker import Closing
+from metamend_bot.worker import Closing, Unanswered
 from metamend_core.context import Context, Runner
-from metamend_core.jobs import Priority, Undeliverable
+from metamend_core.jobs import Priority, TryLater, Undeliverable
 from metamend_core.ports.messages import Posted
 from metamend_core.ports.outbox import Claim
 from metamend_core.tasks import Place
@@ -60,15 +61,18 @@ class Courier:
         self._workspace = workspace
         self._bulk = AsyncLimiter(BULK_POSTS_A_MINUTE)
 
-    async def show(self, claim: Claim, to: Address, message: Message) -> Closing | None:
-        """Post the job's message, or redraw it if it stands there already. Returns what the job stores."""
+    async def show(self, claim: Claim, to: Address, message: Message, *, post: bool = True) -> Closing | None:
+        """Post the job's message, or redraw it if it stands there already. Returns what the job stores.
+
+        Without `post`, it is no longer worth sending, but an earlier try may have left it there.
+        """
         content = message.wire()
         drawn = hashlib.blake2b(msgspec.json.encode(content), digest_size=12).hexdigest()
         # After a try with an unknown result, Slack may show something other than what we recorded.
         if to.posted and to.posted.drawn == drawn and claim.attempt == 1:
             return None
         try:
-            posted = await self._draw(claim, to, content)
+            posted = await self._draw(claim, to, content, post)
         except SlackRefused as refusal:
             if not refusal.error.startswith(_NOBODY_THERE):
                 raise
@@ -79,28 +83,40 @@ class Courier:
         stored = replace(posted, drawn=drawn, task_id=message.task_id, asset_id=message.asset_id)
         return lambda cx: cx.db.messages.save(stored)
 
-    async def _draw(self, claim: Claim, to: Address, content: dict[str, Any]) -> Posted | None:
+    async def _draw(self, claim: Claim, to: Address, content: dict[str, Any], post: bool) -> Posted | None:
         if to.posted and await self._redraw(to.posted, content):
             return to.posted
-        channel = await self._channel(to)
+        channel = await self._channel(to) if post or claim.attempt > 1 else None
         if channel is None:
             return None
         found = await self._find(channel, to) if claim.attempt > 1 else None
         if found and await self._redraw(found, content):
             return found
+        if not post:
+            return None
         if claim.priority == Priority.BULK:
             await self._bulk.acquire()
-        answer = await self._web.call(
-            "chat.postMessage",
-            channel=channel,
-            thread_ts=to.place.thread or None,
-            metadata={"event_type": _MARK, "event_payload": {"key": _mark(to.key)}},
-            parse="none",
-            unfurl_links=False,
-            unfurl_media=False,
-            **content,
-        )
-        return self._posted(to, answer["channel"], answer["ts"])
+        return await self._post(channel, to, content)
+
+    async def _post(self, channel: str, to: Address, content: dict[str, Any]) -> Posted:
+        try:
+            answer = await self._web.call(
+                "chat.postMessage",
+                channel=channel,
+                thread_ts=to.place.thread or None,
+                metadata={"event_type": _MARK, "event_payload": {"key": _mark(to.key)}},
+                parse="none",
+                unfurl_links=False,
+                unfurl_media=False,
+                **content,
+            )
+        except Unanswered:
+            # If it has landed already, there is nothing to wait for.
+            with contextlib.suppress(TryLater):
+                if found := await self._find(channel, to):
+                    return found
+            raise
+        return self._posted(to, answer["channel"], answer["ts"], to.place.thread)
 
     async def _redraw(self, posted: Posted, content: dict[str, Any]) -> bool:
         try:
@@ -129,31 +145,34 @@ class Courier:
         try:
             if channel == to.user_id:
                 channel = (await self._web.call("conversations.open", users=channel))["channel"]["id"]
-            method = "conversations.replies" if to.place.thread else "conversations.history"
-            since = f"{time.time() - _LOOK_BACK.total_seconds():.6f}"
-            pages = self._web.pages(
-                method,
-                "messages",
-                channel=channel,
-                ts=to.place.thread or None,
-                oldest=since,
-                include_all_metadata=True,
-                limit=200,
-            )
-            async for page in pages:
-                for message in page:
-                    mark = (message.get("metadata") or {}).get("event_payload", {}).get("key")
-                    if mark == _mark(to.key) and message.get("bot_id") == self._workspace.bot_id:
-                        return self._posted(to, channel, message["ts"])
+            # A notice goes under its card if there is one, and at an earlier try there may have been none.
+            for thread in dict.fromkeys([to.place.thread, "" if to.place.person else to.place.thread]):
+                if ts := await self._search(channel, thread, _mark(to.key)):
+                    return self._posted(to, channel, ts, thread)
         except SlackRefused as refusal:
             log.warning("Message %s may be posted twice, as we cannot look for it: %s", to.key, refusal)
         return None
 
-    def _posted(self, to: Address, channel: str, ts: str) -> Posted:
-        now = self._runner.clock()
-        return Posted(
-            key=to.key, channel=channel, ts=ts, thread=to.place.thread, place=to.place.key, posted_at=now
+    async def _search(self, channel: str, thread: str, mark: str) -> str | None:
+        pages = self._web.pages(
+            "conversations.replies" if thread else "conversations.history",
+            "messages",
+            channel=channel,
+            ts=thread or None,
+            oldest=f"{time.time() - _LOOK_BACK.total_seconds():.6f}",
+            include_all_metadata=True,
+            limit=200,
         )
+        async for page in pages:
+            for message in page:
+                key = (message.get("metadata") or {}).get("event_payload", {}).get("key")
+                if key == mark and message.get("bot_id") == self._workspace.bot_id:
+                    return str(message["ts"])
+        return None
+
+    def _posted(self, to: Address, channel: str, ts: str, thread: str) -> Posted:
+        now = self._runner.clock()
+        return Posted(key=to.key, channel=channel, ts=ts, thread=thread, place=to.place.key, posted_at=now)
 
 
 def _mark(key: str) -> str:

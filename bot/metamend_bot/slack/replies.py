@@ -9,7 +9,7 @@ from metamend_bot.slack.blocks import Message
 from metamend_bot.slack.courier import Address, address
 from metamend_bot.slack.routes import Bot
 from metamend_bot.slack.web import SlackRefused
-from metamend_bot.worker import Closing
+from metamend_bot.worker import Closing, Unanswered
 from metamend_core.context import Context
 from metamend_core.jobs import Job, Priority
 from metamend_core.ports.outbox import Claim
@@ -59,21 +59,9 @@ def redraw_home(cx: Context, user_id: str) -> None:
 async def deliver(bot: Bot, claim: Claim) -> Closing | None:
     """By the nearest way that works. The last of them, a direct message, always does."""
     answer = msgspec.json.decode(claim.payload, type=Reply)
-    spot, content = answer.spot, answer.message.wire()
-    if not answer.public and spot.response_url:
-        body = content | {"replace_original": answer.replaces}
-        if not answer.replaces:
-            body |= {"response_type": "ephemeral"} | ({"thread_ts": spot.thread} if spot.thread else {})
-        if await bot.web.respond(spot.response_url, body):
-            return None
-    if not answer.public and spot.channel:
-        try:
-            where = {"channel": spot.channel, "user": spot.user_id, "thread_ts": spot.thread or None}
-            await bot.web.call("chat.postEphemeral", parse="none", **where, **content)
-            return None
-        except SlackRefused as refusal:
-            if refusal.error.startswith(("invalid_", "msg_")):
-                raise
+    spot = answer.spot
+    if not answer.public and await _whisper(bot, answer):
+        return None
 
     def find(cx: Context) -> Address:
         person = cx.org.roster.people.get(spot.user_id)
@@ -83,3 +71,27 @@ async def deliver(bot: Bot, claim: Claim) -> Closing | None:
         return address(cx, claim, Place("" if spot.thread else handle, spot.channel, spot.thread))
 
     return await bot.courier.show(claim, await bot.runner.read(find), answer.message)
+
+
+async def _whisper(bot: Bot, answer: Reply) -> bool:
+    """Show an ephemeral message. False if there is no way to."""
+    spot, content = answer.spot, answer.message.wire()
+    body = content | {"replace_original": answer.replaces}
+    if not answer.replaces:
+        body |= {"response_type": "ephemeral"} | ({"thread_ts": spot.thread} if spot.thread else {})
+    try:
+        if spot.response_url and await bot.web.respond(spot.response_url, body):
+            return True
+        if spot.channel:
+            where = {"channel": spot.channel, "user": spot.user_id, "thread_ts": spot.thread or None}
+            await bot.web.call("chat.postEphemeral", parse="none", **where, **content)
+            return True
+    except Unanswered:
+        # It has probably arrived, and nobody can look for it. Only a replacement is safe to repeat.
+        if answer.replaces:
+            raise
+        return True
+    except SlackRefused as refusal:
+        if refusal.error.startswith(("invalid_", "msg_")):
+            raise
+    return False

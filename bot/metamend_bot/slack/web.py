@@ -9,10 +9,15 @@ import aiohttp
 from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
 
+from metamend_bot.worker import Unanswered
 from metamend_core.jobs import TryLater, Undeliverable
 
 _TIMEOUT = aiohttp.ClientTimeout(total=10)
-_PASSING = {
+_WRITES = ("chat.post", "chat.update", "views.", "files.complete")
+# A gateway has stopped waiting for Slack, which may still be at work.
+_GAVE_UP = (502, 504)
+_NOT_SENT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError)
+PASSING = {
     *("ratelimited", "rate_limited", "service_unavailable", "request_timeout", "team_added_to_org"),
     *("org_login_required", "external_channel_migrating", "update_failed", "internal_error", "fatal_error"),
 }
@@ -58,14 +63,15 @@ class Web:
         if (left := self._paused.pop(limit, 0) - time.monotonic()) > 0:
             raise self._pause(limit, left)
         # Methods that only read do not take JSON.
-        takes_json = method.startswith(("chat.post", "chat.update", "views.", "files.complete"))
-        body: dict[str, Any] = {"json" if takes_json else "params": arguments}
+        writes = method.startswith(_WRITES)
+        body: dict[str, Any] = {"json" if writes else "params": arguments}
         try:
             response = await self.client.api_call(method, **body)
         except SlackApiError as error:
             raise self._sorted(limit, error) from None
         except (aiohttp.ClientError, TimeoutError) as error:
-            raise TryLater(f"Slack did not answer {method} ({type(error).__name__})") from None
+            fault = Unanswered if writes and not isinstance(error, _NOT_SENT) else TryLater
+            raise fault(f"Slack did not answer {method} ({type(error).__name__})") from None
         if method == "auth.test" and (scopes := response.headers.get("x-oauth-scopes")):
             self.scopes = frozenset(scope.strip() for scope in scopes.split(","))
         return response.data if isinstance(response.data, dict) else {}
@@ -90,10 +96,12 @@ class Web:
         try:
             async with self.session.post(url, json=body, allow_redirects=False) as response:
                 if response.status == 429 or response.status >= 500:
-                    raise TryLater(f"Slack answered a response with {response.status}")
+                    fault = Unanswered if response.status in _GAVE_UP else TryLater
+                    raise fault(f"Slack answered a response with {response.status}")
                 return response.status == 200
         except (aiohttp.ClientError, TimeoutError) as error:
-            raise TryLater(f"Slack did not take a response ({type(error).__name__})") from None
+            fault = TryLater if isinstance(error, _NOT_SENT) else Unanswered
+            raise fault(f"Slack did not take a response ({type(error).__name__})") from None
 
     def _pause(self, limit: tuple[str, str], seconds: float) -> TryLater:
         self._paused[limit] = time.monotonic() + seconds
@@ -109,7 +117,8 @@ class Web:
             return self._pause(limit, float(wait) if wait.isdecimal() else 5)
         if name in _FOR_AN_OPERATOR:
             return SlackLockedOut(method, name)
-        if name is None or name in _PASSING or not isinstance(data, dict):
-            return TryLater(f"Slack answered {method} with {name or status}")
+        if name is None or name in PASSING or not isinstance(data, dict):
+            fault = Unanswered if status in _GAVE_UP and method.startswith(_WRITES) else TryLater
+            return fault(f"Slack answered {method} with {name or status}")
         details = data.get("response_metadata", {}).get("messages", [data.get("needed", "")])
         return SlackRefused(method, name, " ".join(details))

@@ -48,12 +48,13 @@ class Outbox(Protocol):
 
     def renew(self, holder: str, ids: Collection[int], until: datetime) -> None: ...
 
-    def finish(self, holder: str, claim: Claim, now: datetime) -> None: ...
+    def finish(self, holder: str, claim: Claim, now: datetime) -> bool:
+        """False if the job is no longer this holder's."""
 
     def postpone(self, holder: str, claim: Claim, until: datetime | None, error: str, now: datetime) -> None:
         """Give a job back for later. With no time, it is parked."""
 
-    def repeat(self, holder: str, claim: Claim, until: datetime, now: datetime) -> None:
+    def repeat(self, holder: str, claim: Claim, until: datetime, now: datetime) -> bool:
         """For a job that went well and wants to look again later."""
 
     def release(self, holder: str, claims: Sequence[Claim], until: datetime) -> None:
@@ -77,6 +78,9 @@ class Memos(Protocol):
     def put(self, key: str, expires: datetime | None, value: Any) -> None: ...
 
     def get(self, key: str, shape: type[T]) -> T | None: ...
+
+    def lock(self, key: str, expires: datetime | None, shape: type[T]) -> T | None:
+        """Get a memo in order to change it. Others who do so wait for our commit, even if it is new."""
 
     def forget(self, key: str) -> bool: ...
 

@@ -24,6 +24,13 @@ _PUT = upsert(
         index_elements=["key"], set_={"expires_at": i.excluded.expires_at, "value": i.excluded.value}
     )
 )
+_LOCK = upsert(
+    lambda insert: (
+        insert(memos)
+        .on_conflict_do_update(index_elements=["key"], set_={"value": _m.value})
+        .returning(_m.value)
+    )
+)
 _GET = select(_m.value).where(_m.key == bindparam("key"))
 _FORGET = delete(memos).where(_m.key == bindparam("memo"))
 _EXPIRED = select(_m.key).where(_m.expires_at < bindparam("now")).limit(bindparam("limit"))
@@ -40,6 +47,10 @@ class SqlMemos(Store):
     def get(self, key: str, shape: type[T]) -> T | None:
         value = self.run(_GET, {"key": key}).scalar()
         return None if value is None else msgspec.json.decode(value, type=shape)
+
+    def lock(self, key: str, expires: datetime | None, shape: type[T]) -> T | None:
+        value = self.run(_LOCK, _row(key, expires, None)).scalar_one()
+        return None if value == "null" else msgspec.json.decode(value, type=shape)
 
     def forget(self, key: str) -> bool:
         return self.run(_FORGET, {"memo": key}).rowcount > 0

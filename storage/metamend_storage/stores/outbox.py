@@ -129,13 +129,15 @@ class SqlOutbox(Store):
     def renew(self, holder: str, ids: Collection[int], until: datetime) -> None:
         self.run(_RENEW, {"values": list(ids), "by": holder, "until": until.timestamp()})
 
-    def finish(self, holder: str, claim: Claim, now: datetime) -> None:
-        if not self.run(_FINISH, {"job": claim.id, "by": holder, "seen": claim.revision}).rowcount:
-            self.repeat(holder, claim, now, now)
+    def finish(self, holder: str, claim: Claim, now: datetime) -> bool:
+        removed = self.run(_FINISH, {"job": claim.id, "by": holder, "seen": claim.revision}).rowcount
+        return bool(removed) or self.repeat(holder, claim, now, now)
 
-    def repeat(self, holder: str, claim: Claim, until: datetime, now: datetime) -> None:
+    def repeat(self, holder: str, claim: Claim, until: datetime, now: datetime) -> bool:
         later = {"until": until.timestamp(), "now": now.timestamp()}
-        self.run(_REPEAT, {"job": claim.id, "by": holder, "seen": claim.revision, **later})
+        return (
+            self.run(_REPEAT, {"job": claim.id, "by": holder, "seen": claim.revision, **later}).rowcount > 0
+        )
 
     def postpone(self, holder: str, claim: Claim, until: datetime | None, error: str, now: datetime) -> None:
         later = {"until": until and until.timestamp(), "why": error, "now": now.timestamp()}

@@ -2,8 +2,16 @@
 
 import math
 
+import aiohttp
 import pytest
 
+from metamend_bot.slack import web
+from metamend_bot.slack.blocks import Message
+from metamend_bot.slack.courier import Address
+from metamend_bot.slack.features.notifying import CARDS_BEFORE_SUMMARY
+from metamend_bot.worker import LEASE
+from metamend_core.ports.outbox import Claim
+from metamend_core.tasks import Place
 from tests.databases import on_both_databases
 from tests.office import until
 
@@ -26,6 +34,78 @@ async def test_a_post_with_an_unclear_result_is_not_repeated(office, how, taken)
     await office.ann.command("/meta approve 1")
     await drained(office)
     assert ["Applied" in card.text for card in (*office.ann.inbox, *asked.replies)] == [True, True]
+
+
+@pytest.mark.parametrize("method", ["chat.postMessage", "chat.update"])
+async def test_a_write_that_lands_after_we_stopped_waiting_is_not_overtaken(
+    open_office, clock, monkeypatch, method
+):
+    monkeypatch.setattr(web, "_TIMEOUT", aiohttp.ClientTimeout(total=1))
+    office = await open_office(clock=clock)
+    slack = office.slack
+    slack.fail(method, "slow", seconds=1.5)
+    asked = await office.bob.say("#data", "@Metamend tag web.events x")
+    if method == "chat.update":
+        await office.settled()
+        await office.sam.command("/meta reassign 1 @Ann")
+    await slack.until(lambda: slack.calls_to(method))
+    await office.bob.command("/meta withdraw 1")
+
+    def landed():
+        posted = [m for m in slack.messages() if m.author == slack.bot_user_id and not m.ephemeral]
+        done = len(posted) if method == "chat.postMessage" else sum(m.updates for m in posted)
+        return done == len(slack.calls_to(method))
+
+    await slack.until(landed)
+
+    async def rested():
+        clock.advance(seconds=LEASE.seconds)
+        office.server.worker.wake()
+        return not (await office.read(lambda cx: cx.db.outbox.backlog())).waiting
+
+    await until(rested)
+    assert ["Withdrawn" in card.text for card in asked.replies] == [True]
+    assert ["Withdrawn" in card.text for card in office.sam.inbox] in ([True], [])
+
+
+async def test_cards_that_waited_out_an_outage_do_not_flood(office):
+    office.slack.fail("chat.postMessage", 500, times=math.inf)
+    for number in range(12):
+        await office.bob.command(f"/meta tag orders t{number}")
+    await office.slack.until(
+        lambda: len({c.args["text"] for c in office.slack.calls_to("chat.postMessage")}) == 12
+    )
+    await office.bob.command("/meta withdraw 1")
+    office.slack.recover()
+    await drained(office)
+    assert len(office.ann.inbox) == CARDS_BEFORE_SUMMARY + 1
+    await office.ann.sees("5 more requests")
+
+
+async def test_a_notice_is_found_though_its_card_has_come_since(office):
+    await office.bob.command("/meta tag orders sales")
+    card = await office.ann.sees("Add tag sales")
+    alone, under_card = Place("ann@example.com"), Place("ann@example.com", card.channel, card.ts)
+    for attempt, place in enumerate([alone, under_card], 1):
+        claim = Claim(1, "notice", "key", "lane", 1, "", 0, attempt)
+        await office.server.bot.courier.show(
+            claim, Address("notice/key", place, "UANN", None), Message("News")
+        )
+    assert [message.text for message in office.ann.inbox[1:]] == ["News"]
+
+
+@pytest.mark.parametrize("how", ["drop", 429, 500])
+@pytest.mark.parametrize("way", ["response_url", "chat.postEphemeral"])
+async def test_a_private_answer_comes_once(office, way, how):
+    await office.bob.command("/meta tag orders sales")
+    card = await office.ann.sees("Add tag sales")
+    office.slack.fail(way, how, seconds=0)
+    if way != "response_url":
+        office.slack.fail("response_url", "expired_url", times=math.inf)
+    for stale in [card.snapshot()] * 2:
+        await office.ann.click(stale, "Approve")
+    await drained(office)
+    assert [message.ephemeral for message in office.ann.messages] == [False, True]
 
 
 async def test_retry_after_is_honoured_and_holds_up_nobody_else(office):

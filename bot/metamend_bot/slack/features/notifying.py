@@ -52,37 +52,42 @@ async def _draw_card(bot: Bot, claim: Claim) -> Closing | None:
     wanted = msgspec.json.decode(claim.payload, type=Card)
     place = wanted.place
 
-    def look(cx: Context) -> tuple[Address, Message] | Closing | None:
+    def look(cx: Context) -> tuple[Address, Message | None, bool, bool]:
         to = address(cx, claim, place)
+        unasked = to.posted is None and not place.thread
+        needless = unasked and not concerns(find_task(cx, wanted.task_id), place)
+        folded = unasked and not needless and bool(_burst(cx, place, cx.db.memos.get(_memo(place), Burst)))
         # After an unclear try the card may be there, and then it has to be kept up.
-        if to.posted is None and claim.attempt == 1 and not place.thread:
-            if not concerns(find_task(cx, wanted.task_id), place):
-                return None
-            if _burst(cx, place):
-                return lambda cx: _add_to_burst(cx, wanted)
-        return to, card(look_at_task(cx, wanted.task_id), place.person, stored=True)
+        if (needless or folded) and claim.attempt == 1:
+            return to, None, needless, folded
+        return to, card(look_at_task(cx, wanted.task_id), place.person, stored=True), needless, folded
 
-    found = await bot.runner.read(look)
-    return await bot.courier.show(claim, *found) if isinstance(found, tuple) else found
+    to, message, needless, folded = await bot.runner.read(look)
+    if message and (shown := await bot.courier.show(claim, to, message, post=not (needless or folded))):
+        return shown
+    return (lambda cx: _add_to_burst(cx, wanted)) if folded else None
 
 
-def _burst(cx: Context, place: Place) -> Burst | None:
-    burst = cx.db.memos.get(f"burst/{place.key}", Burst)
-    if burst and cx.now - burst.last < BURST_WINDOW:
-        return burst
+def _memo(place: Place) -> str:
+    return f"burst/{place.key}"
+
+
+def _burst(cx: Context, place: Place, latest: Burst | None) -> Burst | None:
+    if latest and cx.now - latest.last < BURST_WINDOW:
+        return latest
     recent = cx.db.messages.count_since(place.key, cx.now - BURST_WINDOW, CARDS_BEFORE_SUMMARY)
     return Burst(place, cx.now, cx.now) if recent >= CARDS_BEFORE_SUMMARY else None
 
 
 def _add_to_burst(cx: Context, wanted: Card) -> None:
-    place = wanted.place
-    burst = _burst(cx, place) or Burst(place, cx.now, cx.now)
+    place, kept = wanted.place, cx.now + timedelta(days=1)
+    burst = _burst(cx, place, cx.db.memos.lock(_memo(place), kept, Burst)) or Burst(place, cx.now, cx.now)
     due = cx.now + _SUMMARY_REDRAWN_AFTER if burst.task_ids else None
     task_ids = tuple(dict.fromkeys((*burst.task_ids, wanted.task_id)))
     burst = replace(
         burst, last=cx.now, task_ids=task_ids[-_LISTED:], earlier=burst.earlier + len(task_ids[:-_LISTED])
     )
-    cx.db.memos.put(f"burst/{place.key}", cx.now + timedelta(days=1), burst)
+    cx.db.memos.put(_memo(place), kept, burst)
     key = f"{place.key}/{burst.began.timestamp()}"
     cx.db.outbox.put([Job(topic=SUMMARY, key=key, lane=place.key, payload=burst, not_before=due)], cx.now)
 
