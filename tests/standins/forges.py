@@ -14,9 +14,18 @@ TOKEN = "s3cret-forge-token"
 PERSON = {
     "PATH": os.environ["PATH"],
     "GIT_CONFIG_NOSYSTEM": "1",
+    "GIT_CONFIG_PARAMETERS": "'maintenance.auto=false'",
     **{f"GIT_{role}_NAME": "Dana" for role in ("AUTHOR", "COMMITTER")},
     **{f"GIT_{role}_EMAIL": "dana@example.com" for role in ("AUTHOR", "COMMITTER")},
 }
+SERVER_CONFIG = """\
+[core]
+bare = true
+[receive]
+denyNonFastForwards = true
+fsckObjects = true
+autogc = false
+"""
 
 
 def git(folder, *arguments):
@@ -49,10 +58,9 @@ class Forge:
         git(self.desk, "init", "--quiet", "--initial-branch=trunk", "--template=")
         git(self.desk, "add", ".")
         git(self.desk, "commit", "--quiet", "--message=Start")
-        git(root, "clone", "--quiet", "--bare", "--template=", self.desk, self.bare)
-        git(self.bare, "config", "receive.denyNonFastForwards", "true")
-        git(self.bare, "config", "receive.fsckObjects", "true")
-        git(self.bare, "config", "receive.autogc", "false")
+        shutil.copytree(self.desk / ".git", self.bare)
+        (self.bare / "config").write_text(SERVER_CONFIG)
+        self._greetings = {}
 
     @asynccontextmanager
     async def running(self):
@@ -130,8 +138,12 @@ class Forge:
             "QUERY_STRING": call.query_string,
             "CONTENT_TYPE": call.content_type,
         }
-        command = ["git", "http-backend"]
-        done = await asyncio.to_thread(subprocess.run, command, input=body, env=env, capture_output=True)
+        if not (done := self._greetings.get(call.path_qs)):
+            command = ["git", "http-backend"]
+            done = await asyncio.to_thread(subprocess.run, command, input=body, env=env, capture_output=True)
+            # In version 2 of git's protocol, a fetch's first answer lists no refs and so never changes.
+            if call.method == "GET" and not pushing and env["GIT_PROTOCOL"] == "version=2":
+                self._greetings[call.path_qs] = done
         head, _, body = done.stdout.partition(b"\r\n\r\n")
         headers = dict(line.split(": ", 1) for line in head.decode().splitlines())
         return web.Response(status=int(headers.pop("Status", "200")[:3]), headers=headers, body=body)

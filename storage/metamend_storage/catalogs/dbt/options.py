@@ -20,6 +20,7 @@ class Options(Section):
     project: Path
     manifest: Path | None = None
     write: Literal["files", "pull_request"]
+    docs_url: str = ""
 
     repository: str = ""
     token: SecretStr = SecretStr("")
@@ -48,6 +49,14 @@ class Options(Section):
                 "it has to be a web address without a password, such as https://github.com/acme/shop"
             )
         return str(URL(text)).rstrip("/").removesuffix(".git")
+
+    @field_validator("docs_url")
+    @classmethod
+    def _is_a_site(cls, text: str) -> str:
+        """It may be the address of any page there."""
+        site = text.partition("#")[0].removesuffix("index.html")
+        cls._is_a_web_address(site)
+        return site.rstrip("/")
 
     @field_validator("token")
     @classmethod

@@ -76,7 +76,9 @@ class Resource:
         if self.has_code and not column:
             # A model's `tags` outside `config` are ignored, and `meta` in both places is an error.
             return [beside] if setting != "tags" and setting in mapping(self.sheet.get(holder)) else [within]
-        return [beside, within] if self._modern else [beside]
+        # Before 1.10 too, `config.meta` stands in the manifest, where it would hide what we wrote beside it.
+        both = self._modern or (setting == "meta" and self.sheet.get(within))
+        return [beside, within] if both else [beside]
 
     def setting_place(self, setting: str, column: str | None = None) -> Place:
         """Where to add to it: where it is already, or else where this dbt prefers it."""
@@ -112,6 +114,8 @@ class Resource:
             layers.append({key: level.get(f"+{key}", plain.get(key)) for key in jinja.SETTINGS})
             level = mapping(level.get(part))
         if self.section == "sources":
+            # dbt replaces the tags that dbt_project.yml gives a source, even with none.
+            layers = [layer | {"tags": None} for layer in layers]
             layers += [
                 mapping(self.sheet.get(place)) for place in (self.place[:2], (*self.place[:2], "config"))
             ]

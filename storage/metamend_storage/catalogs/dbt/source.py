@@ -1,8 +1,10 @@
 """A dbt project as a source."""
 
 import asyncio
+import re
 from collections.abc import AsyncIterator
 from pathlib import Path
+from urllib.parse import quote, unquote
 
 from metamend_core.assets import Asset
 from metamend_core.changes import Change
@@ -25,6 +27,7 @@ class Dbt:
 
     def __init__(self, name: str, options: Options, base: Path, tiers: Tiers) -> None:
         self.name = name
+        self._docs = options.docs_url
         root = base / options.project
         manifest = base / options.manifest if options.manifest else root / "target" / "manifest.json"
         self._project = Project(manifest, tiers)
@@ -38,11 +41,15 @@ class Dbt:
         return limits.vet(asset.hints, change, self._project.tiers)
 
     def link(self, asset: Asset) -> str | None:
+        if self._docs:
+            # Not every host serves a folder's index.html by itself.
+            return f"{self._docs}/index.html#!/{asset.ref.partition('.')[0]}/{quote(asset.ref, safe='')}"
         return self._home.link(asset.hints["file"]) if "file" in asset.hints else None
 
     def identify(self, url: str) -> str | None:
-        """A YAML file's page stands for many assets, so it names none."""
-        return None
+        """A page of dbt's docs site. That of a YAML file stands for many assets, so it names none."""
+        found = re.match(rf"{re.escape(self._docs)}/?(?:index\.html)?#!/\w+/([^?#/]+)", url)
+        return unquote(found[1]) if found and self._docs else None
 
     async def scan(self, since: str | None) -> AsyncIterator[Page]:
         manifest = await patiently(lambda: asyncio.to_thread(self._project.manifest), tries=4)

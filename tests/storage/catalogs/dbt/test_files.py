@@ -9,6 +9,7 @@ from pydantic import ValidationError
 from metamend_bot import contract
 from metamend_bot.policy_file import PolicyFile
 from metamend_bot.wiring import connect_sources
+from metamend_core.assets import Asset
 from metamend_core.ports.source import Faltered, Refused
 from metamend_core.refusals import Refusal
 from metamend_storage.catalogs.dbt import connect
@@ -125,6 +126,9 @@ async def test_before_dbt_1_10_tags_and_meta_of_sources_and_columns_stand_outsid
         "+    meta:",
         "+      tier: Tier1",
     ]
+    replace_in(root, SOURCES, "- name: events\n", "- name: events\n    config: {meta: {tier: 3}}\n")
+    await write(source, EVENTS, "tier", "Tier2")
+    assert "config: {meta: {tier: 2}}" in (root / SOURCES).read_text()
 
 
 @pytest.mark.parametrize(
@@ -322,6 +326,16 @@ async def test_tiers_are_read_as_the_policy_names_them(root):
         assert (await source.read(ORDERS)).document["tier"] == tier
 
 
+@pytest.mark.parametrize("page", ["", "/", "/index.html", "/#!/overview"])
+async def test_a_docs_site_is_linked_to_and_its_pages_name_assets(root, source, page):
+    site, asset = "https://docs.example.com/shop", Asset(document={"name": "raw.events"}, ref=EVENTS)
+    linked = connect("shop", OPTIONS | {"docs_url": site + page}, root.parent)
+    assert linked.link(asset) == f"{site}/index.html#!/source/{EVENTS}"
+    assert linked.identify(linked.link(asset)) == EVENTS
+    assert linked.identify(f"{site}/#!/model/{ORDERS}?g_v=1#columns") == ORDERS
+    assert linked.identify(f"{site}2/#!/model/{ORDERS}") is source.identify(linked.link(asset)) is None
+
+
 async def test_the_check_up_names_what_is_missing(source, root):
     assert [finding.ok for finding in await source.check()] == [True, True]
     (root / "target/manifest.json").unlink()
@@ -339,6 +353,7 @@ async def test_the_check_up_names_what_is_missing(source, root):
         ({"write": "pull_request", "repository": "https://git.example.com/a/b", "token": "hunter2"}, "forge"),
         ({"repository": "https://me:hunter2@github.com/a/b"}, "without a password"),
         ({"repository": "git@github.com:a/b.git"}, "web address"),
+        ({"docs_url": "https://me:hunter2@docs.example.com"}, "without a password"),
         ({"token": "hunter2 x"}, "Copy it again"),
         ({"branch": "--force"}, "name of a branch"),
         ({"folder": "../other"}, "inside the repository"),

@@ -19,7 +19,7 @@ PARSE = """
 import gc, sys
 gc.disable()
 from dbt.cli.main import dbtRunner
-flags = "--log-level none --no-partial-parse --no-send-anonymous-usage-stats --no-version-check"
+flags = "--log-level none --no-send-anonymous-usage-stats --no-version-check"
 for _ in sys.stdin:
     done = dbtRunner().invoke(["parse", *flags.split()])
     print(done.success, repr(done.exception), flush=True)

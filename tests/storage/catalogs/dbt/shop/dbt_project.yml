@@ -4,6 +4,9 @@ packages-install-path: vendor
 flags:
   send_anonymous_usage_stats: false
 
+sources:
+  +tags: replaced_by_dbt
+
 models:
   shop:
     staging:
