@@ -1,0 +1,189 @@
+"""Every interaction at two sizes: python -m tests.bench.scale [--seed N] [--size N] [--database sqlite]
+
+One person at a time uses a real `metamend serve` over signed HTTP. Each time runs from their action until
+they can read the result, so it holds the sandbox's work too. There are ten columns and ten tasks to an
+asset. The steward's inbox holds a tenth of all that waits, and the analyst made 2 in 9 proposals.
+"""
+
+import argparse
+import asyncio
+import itertools
+import json
+import random
+import time
+from collections import defaultdict
+from contextlib import contextmanager
+from pathlib import Path
+from types import SimpleNamespace
+from urllib.parse import quote
+
+import aiohttp
+from sqlalchemy import delete
+
+from metamend_core.jobs import Priority
+from metamend_storage.stores.outbox import outbox
+from tests.bench import names, rig
+from tests.bench.world import ANALYST, CLOSED_TASKS_EACH, STEWARD, TEAMS, lead, owner_of, world
+from tests.bot.api.caller import Caller, op
+
+SMALL = 1_000
+
+
+class Stopwatch:
+    def __init__(self):
+        self.times = defaultdict(list)
+
+    @contextmanager
+    def __call__(self, label):
+        began = time.perf_counter()
+        yield
+        self.times[label].append(time.perf_counter() - began)
+
+
+async def commands(here, timed, name, number):
+    analyst, steward = here.person(ANALYST), here.person(STEWARD)
+    waiting = number * (CLOSED_TASKS_EACH + 1) + 1
+    for label, person, text, answer in (
+        ("/meta describe", analyst, f"describe {name} Better words.", "Sent to"),
+        ("/meta tag", analyst, f"tag {name} reviewed", "Sent to"),
+        (
+            "/meta describe, misspelt",
+            analyst,
+            f"describe {name[:-2]}q{name[-1]} Words.",
+            "Nothing in the catalog",
+        ),
+        ("/meta show", analyst, f"show {name}", name),
+        ("/meta search", analyst, f"search {name.rpartition('.')[2]}", name.rpartition(".")[2]),
+        ("/meta tasks", steward, "tasks", "wait for you"),
+        ("/meta approve", steward, f"approve {waiting}", "is applied"),
+        ("/meta campaign", steward, "campaign", "Missing tiers"),
+    ):
+        with timed(label):
+            reply = await person.command(f"/meta {text}")
+        assert answer in reply.text, reply.text
+
+
+async def click(here, timed, name, number, label="Click to settled card"):
+    await here.person(ANALYST).command(f"/meta tag {name} clicked{number}")
+    owner = here.slack.user(owner_of(number))
+    card = await owner.sees(f"clicked{number}", where="dm")
+    with timed(label):
+        await owner.click(card, "Approve")
+        await card.shows("Applied")
+    return card
+
+
+async def forms(here, timed, name):
+    analyst = here.person(ANALYST)
+    with timed("Form: open"):
+        await analyst.command("/meta")
+    with timed("Form: typeahead"):
+        await analyst.suggest(analyst.modal, "Asset", name.rpartition(".")[2][:12])
+    await analyst.cancel(everything=True)
+    with timed("Form: open on an asset"):
+        await analyst.command(f"/meta suggest {name}")
+    with timed("Form: submit"):
+        await analyst.submit({"Description": "From the form."})
+    assert "Sent to" in analyst.modal.text
+    await analyst.cancel(everything=True)
+
+
+async def homes(here, timed, team):
+    for who, person in (("a lead", here.person(lead(team))), ("the steward", here.person(STEWARD))):
+        with timed(f"Home of {who}"):
+            home = await person.open_home()
+        before = home.hash
+        with timed(f"Home of {who}: approve"):
+            await person.click(home, "Approve", near="#")
+            await here.slack.until(lambda person=person, before=before: person.home.hash != before)
+        with timed(f"Bulk form of {who}"):
+            await person.click(person.home, "Answer in bulk")
+            await person.form("Tier1")
+        await person.cancel(everything=True)
+
+
+async def api(caller, timed, name, number):
+    for label, request in (
+        ("API: read an asset", caller.get(f"/assets/{quote(name, safe='')}")),
+        ("API: list assets", caller.get("/assets", after=number)),
+        ("API: search", caller.get("/search", q=name.rpartition(".")[2])),
+        ("API: read a task", caller.get(f"/tasks/{number + 1}")),
+        ("API: list tasks", caller.get("/tasks", after=number)),
+        (
+            "API: patch",
+            caller.patch(op("add", "/tags/robot", {"state": "confirmed"}), on=name, key=name[:200]),
+        ),
+    ):
+        with timed(label):
+            assert (await request).status < 300
+
+
+async def measure(kind, size, seed, rounds):
+    timed, notes = Stopwatch(), {}
+    catalog = names.names(size, seed)
+    # Assets that a person owns, each of another person as far as there are people.
+    numbers = [number for number in range(size) if 0 < number % 10 < 5]
+    picks = iter(random.Random(seed).sample(numbers, 2 * rounds + 1))
+    async with world(kind) as here, aiohttp.ClientSession() as session:
+        await here.fill(size, seed)
+        await here.cli("campaign", "start", "--missing", "tier")
+        here.analyse()
+        secret = json.loads(await here.cli("token", "create", "bench", "--json"))["token"]
+        await here.cli("nudge")
+        began = time.perf_counter()
+        async with here.serve() as bot:
+            notes["serve: ready, s"] = time.perf_counter() - began
+            here.slack.deliver_to(f"{bot.url}/slack/events")
+            await here.settled()
+            cards = [
+                await click(here, timed, catalog[n], n, "The same, behind digests")
+                for n in itertools.islice(picks, rounds)
+            ]
+            notes["digests queued behind those clicks"] = await here.queued(bulk=True)
+            await here.settled()
+            notes["updates per card"] = max(card.updates for card in cards)
+            await here.runner.write(
+                lambda cx: cx.db.connection.execute(
+                    delete(outbox).where(outbox.c.priority == Priority.BULK)
+                ).close()
+            )
+            caller = Caller(SimpleNamespace(session=session, url=bot.url), secret)
+            for turn, number in enumerate(picks):
+                # The opening round loads the search index and compiles the statements.
+                watch, name = timed if turn else Stopwatch(), catalog[number]
+                await click(here, watch, name, number)
+                await commands(here, watch, name, number)
+                await forms(here, watch, name)
+                await homes(here, watch, turn % TEAMS)
+                await api(caller, watch, name, number)
+                await here.settled()
+            began = time.perf_counter()
+            await here.person(STEWARD).command("/meta report")
+            await here.person(STEWARD).sees("By team", within=60)
+            notes["/meta report, s"] = time.perf_counter() - began
+            await here.settled()
+            status = Path(f"/proc/{bot.process.pid}/status").read_text()
+            notes["serve: peak MB"] = int(status.partition("VmHWM:")[2].split()[0]) / 1024
+            for arguments in (("show", name), ("search", name[-12:]), ("report", "--json")):
+                began = time.perf_counter()
+                await here.cli(*arguments)
+                notes[f"metamend {arguments[0]}, s"] = time.perf_counter() - began
+            assert "Traceback" not in bot.log, bot.log
+        assert not here.slack.violations, here.slack.violations
+    return {f"{label}, p95 ms": rig.percentile(times, 95) for label, times in timed.times.items()} | notes
+
+
+async def main(size, seed, rounds, database):
+    for kind in database or ("sqlite", "postgresql"):
+        small, large = [await measure(kind, assets, seed, rounds) for assets in (SMALL, size)]
+        rows = ((label, f"{small[label]:,.1f}", f"{large[label]:,.1f}") for label in large)
+        rig.print_table((kind, f"{SMALL:,} assets", f"{size:,} assets"), *rows, ())
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--size", type=int, default=100_000)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--rounds", type=int, default=40)
+    parser.add_argument("--database", choices=["sqlite", "postgresql"], action="append")
+    asyncio.run(main(**vars(parser.parse_args())))
