@@ -60,6 +60,8 @@ class Change(Struct, frozen=True, omit_defaults=True):
     edits: tuple[Edit, ...]
     notes: tuple[str, ...] = ()
     """What a reviewer should know before approving, such as that a tag is new."""
+    new_tags: tuple[str, ...] = ()
+    """Those that it adds and that its source did not have when it was drafted."""
 
     @classmethod
     def between(cls, before: Document, after: Document) -> "Change":

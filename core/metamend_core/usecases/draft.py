@@ -47,7 +47,9 @@ def draft(cx: Context, asset: Asset, wishes: Sequence[Wish]) -> Change:
     if not edits:
         already = " ".join(_already(cx, edit) for edit in list(wanted.values())[:3])
         raise NothingToChange(f"Nothing to change on {asset.name}. {already}".strip())
-    return vet(cx, asset, Change(edits, tuple(dict.fromkeys(notes))))
+    added = dict.fromkeys(e.member for e in edits if e.field == "tags" and e.member and e.new is not None)
+    new_tags = tuple(tag for tag in added if not _has_tag(cx, asset, tag))
+    return vet(cx, asset, Change(edits, tuple(dict.fromkeys(notes)), new_tags))
 
 
 def vet(cx: Context, asset: Asset, change: Change) -> Change:
@@ -198,6 +200,12 @@ def _label(cx: Context, asset: Asset, field: Field, typed: str, notes: list[str]
         return Label(field.name, protected)
     notes.append(f"The {field.noun} {quoted(typed)} is new.")
     return Label(field.name, typed)
+
+
+def _has_tag(cx: Context, asset: Asset, tag: str) -> bool:
+    return any(
+        name_key(each.name) == name_key(tag) for each in cx.db.labels.ending(asset.source, "tags", tag)
+    )
 
 
 def _listed_by_source(cx: Context, asset: Asset, field: Field) -> bool:

@@ -41,7 +41,7 @@ class Dbt:
         return limits.vet(asset.hints, change, self._project.tiers)
 
     def link(self, asset: Asset) -> str | None:
-        if self._docs:
+        if self._docs and asset.ref:
             # Not every host serves a folder's index.html by itself.
             return f"{self._docs}/index.html#!/{asset.ref.partition('.')[0]}/{quote(asset.ref, safe='')}"
         return self._home.link(asset.hints["file"]) if "file" in asset.hints else None

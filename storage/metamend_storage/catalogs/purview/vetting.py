@@ -27,7 +27,7 @@ def vet(asset: Asset, change: Change) -> Change:
         if edit.field == "description":
             _check_description(edit, hints)
         elif edit.field == "tags":
-            _check_tag(edit, change.notes)
+            _check_tag(edit, change.new_tags)
         elif edit.field == "tier" and edit.new is not None:
             _check_tier(edit, hints)
     _check_room([edit for edit in edits if edit.field == "owners"], hints)
@@ -78,13 +78,13 @@ def _check_description(edit: Edit, hints: Hints) -> None:
         raise BadValue(message, field=edit.field)
 
 
-def _check_tag(edit: Edit, notes: tuple[str, ...]) -> None:
+def _check_tag(edit: Edit, new_tags: tuple[str, ...]) -> None:
     name = edit.member or ""
     if is_reserved(name):
         message = f"{quoted(name)} is a sensitivity label or a certification. Change it where it was set."
         raise BadValue(message, field=edit.field)
-    # The draft notes a tag that the source does not know. That one can only become a label.
-    if f"The tag {quoted(name)} is new." in notes and not _LABEL.fullmatch(name):
+    # What is no classification can only become a label.
+    if name in new_tags and not _LABEL.fullmatch(name):
         raise BadValue(
             f"Purview has no classification {quoted(name)}, and a new tag there can have only letters, "
             "digits, _ and -, up to 50 of them. Respell it, or give a classification's whole name.",

@@ -9,7 +9,7 @@ from metamend_core.documents import CONFIRMED
 from metamend_core.ports.source import Credit, Refused, Unavailable
 from metamend_core.refusals import BadValue, Refusal, Unclear
 from metamend_core.tasks import Status
-from metamend_core.usecases import review, wiped
+from metamend_core.usecases import review, sync, wiped
 from tests.company import ANN, BOB, DEV, KIM, SAM
 from tests.standins.purview.account import guid_of, references, under_both_readings
 from tests.standins.purview.routing import Rejection
@@ -107,6 +107,16 @@ async def test_nothing_unknown_is_attached_blindly(shop):
         with pytest.raises(BadValue, match="has no classification"):
             await shop.propose(BOB, NAME, "tags", tag)
     assert (await shop.propose(BOB, NAME, "tags", "gdpr")).change.notes == ("The tag “gdpr” is new.",)
+
+
+async def test_a_protected_tag_that_purview_cannot_take_is_refused_when_proposed(found, source):
+    protected = {tag: {"approvers": [SAM.handle]} for tag in ("PII.Sensitive", "Restricted", PERSONAL)}
+    company = await found(documents=[], adapters={"purview": source}, protected_tags=protected)
+    await sync.sync(company.runner, "purview")
+    with pytest.raises(BadValue, match="has no classification"):
+        await company.propose(BOB, NAME, "tags", "pii.sensitive")
+    for tag, new in (("Restricted", ("Restricted",)), (PERSONAL, ())):
+        assert (await company.propose(BOB, NAME, "tags", tag)).change.new_tags == new
 
 
 async def test_a_term_in_two_glossaries_makes_the_user_choose(account, shop):
