@@ -1,0 +1,158 @@
+"""What goes wrong, at times and in ways that a seed picks."""
+
+import asyncio
+import contextlib
+import itertools
+import math
+import signal
+import time
+from collections import Counter
+
+from metamend_bot.worker import LEASE
+
+_METHODS = [
+    "chat.postMessage",
+    "chat.postMessage",
+    "chat.update",
+    "conversations.history",
+    "response_url",
+    "*",
+]
+_OWNERS_A_CAMPAIGN = 18
+
+
+class Mishaps:
+    def __init__(self, site, random, patient):
+        """Those that outlast a lease happen only if `patient`."""
+        self.counts = Counter()
+        self._site, self._random, self._patient = site, random, patient
+        self._free = asyncio.Queue()
+        for slot in range(site.size):
+            self._free.put_nowait(slot)
+        # A command of the operator's is not run while the database is away.
+        self._database = asyncio.Lock()
+
+    async def strike(self, kills):
+        """Returns after that many kills, with everything mended."""
+        site, over = self._site, asyncio.Event()
+        waves = math.ceil(len(site.owners) / _OWNERS_A_CAMPAIGN)
+        ailments = [self._restart_postgres] if site.cluster else [self._fill_disk]
+        ailments += [self._cut_sockets, self._refresh_sockets] if site.transport == "socket" else []
+        async with asyncio.TaskGroup() as group:
+            group.create_task(
+                self._keep(over, 0.7, [self._upset_slack, self._upset_slack, self._upset_catalog])
+            )
+            group.create_task(self._keep(over, 5 if self._patient else 1, ailments))
+            if self._patient:
+                group.create_task(
+                    self._keep(over, 10, [self._stop, *([self._freeze] if site.cluster else [])])
+                )
+            campaigns = {kills * wave // waves: site.owners[wave::waves] for wave in range(waves)}
+            for number in range(kills):
+                slot = await self._free.get()
+                await asyncio.sleep(self._random.uniform(0.3, 2 if site.size == 1 else 1.2))
+                if number in campaigns:
+                    group.create_task(self._start_campaign(campaigns[number]))
+                await self._aim()
+                assert site.replicas[slot].alive, site.replicas[slot].log.read_text()
+                await site.replicas[slot].kill()
+                self.counts["kills"] += 1
+                group.create_task(self._replace(slot))
+            over.set()
+        site.slack.recover()
+        site.catalog.recover()
+        site.catalog.upsets.clear()
+
+    async def _keep(self, over, pause, mishaps):
+        for mishap in itertools.cycle(mishaps):
+            await asyncio.sleep(self._random.uniform(0.5, 1.5) * pause)
+            if over.is_set():
+                return
+            await mishap()
+
+    async def _aim(self):
+        """Chance alone would seldom hit the moment between a write to Slack and its record."""
+        if self._random.random() < 0.5:
+            arrived, method = asyncio.Event(), self._random.choice(["chat.postMessage", "chat.update"])
+            late = {"seconds": self._random.uniform(0.1, 5), "taken": self._random.random() < 0.5}
+            self._site.slack.fail(method, "slow", when=lambda _: arrived.set() or True, **late)
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(arrived.wait(), 1)
+
+    async def _replace(self, slot):
+        self._site.route()
+        await self._site.start(slot)
+        self._free.put_nowait(slot)
+
+    async def _start_campaign(self, owners):
+        async with self._database:
+            await self._site.start_campaign(owners)
+
+    async def _upset_slack(self):
+        how = self._random.choice([429, 500, "internal_error", "drop", "slow"])
+        method, seconds = self._random.choice(_METHODS), self._random.randint(1, 2)
+        # Longer than the bot waits for an answer.
+        if how == "slow" and self._patient and method.startswith("chat."):
+            seconds = 12
+        # Faults that waited for a process to come back would all hit its start.
+        taken, ends = how != 429 and self._random.random() < 0.5, time.monotonic() + 2
+
+        def strikes(_):
+            self.counts["Slack faults"] += (in_time := time.monotonic() < ends)
+            return in_time
+
+        self._site.slack.fail(method, how, seconds=seconds, taken=taken, when=strikes)
+
+    async def _upset_catalog(self):
+        self.counts["catalog faults queued"] += 1
+        if self._random.random() < 0.5:
+            self._site.catalog.upsets.append(self._random.choice(["drop", "drop", 1, 4]))
+        else:
+            method = self._random.choice(["GET", "PATCH"])
+            self._site.catalog.fail(method, "/tables/", self._random.choice([429, 500, 503, "drop"]))
+
+    async def _restart_postgres(self):
+        async with self._database:
+            self.counts["database restarts"] += 1
+            await asyncio.to_thread(self._site.cluster.stop)
+            await asyncio.sleep(self._random.uniform(0, 1))
+            await asyncio.to_thread(self._site.cluster.start)
+        await asyncio.sleep(5 if self._patient else 2)
+
+    async def _fill_disk(self):
+        replica, journal = self._site.replicas[0], self._site.folder / "metamend.db-wal"
+        # A process that is stopping takes its journal with it.
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            if replica.url and replica.alive:
+                # Either nothing more fits, or a commit is cut off in the middle.
+                replica.limit_files(self._random.choice([0, journal.stat().st_size + 10_000]))
+                self.counts["full disks"] += 1
+                await asyncio.sleep(self._random.uniform(0.3, 1))
+                replica.limit_files()
+
+    async def _cut_sockets(self):
+        self.counts["socket breaks"] += 1
+        self._site.slack.cut_sockets()
+
+    async def _refresh_sockets(self):
+        self.counts["socket breaks"] += 1
+        with contextlib.suppress(ConnectionError):
+            await self._site.slack.refresh_sockets()
+
+    async def _freeze(self):
+        slot = await self._free.get()
+        self.counts["freezes"] += 1
+        await self._aim()
+        self._site.replicas[slot].send(signal.SIGSTOP)
+        await asyncio.sleep(LEASE.total_seconds() + 3)
+        self._site.replicas[slot].send(signal.SIGCONT)
+        await asyncio.sleep(2)
+        self._free.put_nowait(slot)
+
+    async def _stop(self):
+        slot = await self._free.get()
+        replica = self._site.replicas[slot]
+        self.counts["clean stops"] += 1
+        replica.send(signal.SIGTERM)
+        assert await replica.ended() == 0, replica.log.read_text()
+        await self._replace(slot)
