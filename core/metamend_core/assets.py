@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from metamend_core.documents import Document
+from metamend_core.documents import Document, kind_of
 
 BUILT_IN = "built-in"
 NAME_LIMIT = 500
@@ -28,7 +28,7 @@ class Asset(Struct, frozen=True, kw_only=True):
 
     @property
     def kind(self) -> str:
-        return str(self.document.get("kind", "table"))
+        return kind_of(self.document)
 
     @property
     def title(self) -> str:

@@ -13,7 +13,7 @@ MEASURES = {
     need.plural(_FIELDS): need
     for field in _FIELDS
     # An asset without tags or terms may well be complete.
-    if field.holds is not Holds.LABEL
+    if field.in_sources and field.holds is not Holds.LABEL
     for need in (Need(field.name), Need(field.name, every_column=True))
     if field.on_columns or not need.every_column
 }

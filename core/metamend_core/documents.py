@@ -17,6 +17,10 @@ CONFIRMED = {"state": "confirmed"}
 SUGGESTED = {"state": "suggested"}
 
 
+def kind_of(document: Document) -> str:
+    return str(document.get("kind", "table"))
+
+
 def path_to(field: str, column: str | None = None, member: str | None = None) -> Path:
     path = (field,) if column is None else (COLUMNS, column, field)
     return path if member is None else (*path, member)

@@ -1,13 +1,15 @@
 """The table of fields. Commands, forms, diffs, checks and campaigns all derive from it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from enum import Enum, auto
 from typing import Any
 
 from msgspec import Struct
 
-from metamend_core.documents import COLUMNS, Document
+from metamend_core.documents import COLUMNS, Document, kind_of
 from metamend_core.refusals import Unclear, listed, quoted
+
+TERM, DATA_PRODUCT = "term", "data_product"
 
 
 class Holds(Enum):
@@ -17,6 +19,11 @@ class Holds(Enum):
     CHOICE = auto()
     LABEL = auto()
     PRINCIPAL = auto()
+    """A person or a team. Only `owners` gives them rights."""
+    LINK = auto()
+    """The whole name of another asset."""
+    DOMAIN = auto()
+    """A choice among the organisation's domains, which sources may add to while we run."""
 
 
 class Field(Struct, frozen=True, kw_only=True):
@@ -33,10 +40,37 @@ class Field(Struct, frozen=True, kw_only=True):
     """Each allowed value, with its meaning."""
     limit: int = 200
     """The most characters in one value."""
+    kinds: tuple[str, ...] = ()
+    """The kinds of asset that have it. Empty is all."""
+    links_to: tuple[str, ...] = ()
+    """The kinds of asset that a link may name. Empty is all."""
+    in_sources: bool = False
+    """Whether a change goes to the asset's source. Otherwise our copy keeps it."""
+    signed_by_steward: bool = False
+    """Whether giving it a value takes a steward's approval."""
+    declared: bool = False
+    """Whether it comes from the policy file."""
 
     @property
     def many(self) -> bool:
         return self.remove_verb is not None
+
+    @property
+    def prose(self) -> bool:
+        """Free text, which is typed and never picked."""
+        return self.holds is Holds.TEXT and not self.many
+
+    @property
+    def nouns(self) -> str:
+        return plural(self.noun)
+
+    @property
+    def words(self) -> set[str]:
+        """All that people may call it."""
+        return {self.name, self.name.replace("_", " "), self.noun, self.nouns, self.verb}
+
+    def fits(self, kind: str, column: str | None = None) -> bool:
+        return (not self.kinds or kind in self.kinds) and (self.on_columns or column is None)
 
     def choose(self, typed: str) -> str:
         """The choice that is meant: `2`, `tier 2` and `Tier.Tier2` all mean Tier2."""
@@ -58,34 +92,74 @@ def _letters(text: str) -> str:
     return "".join(filter(str.isalnum, text.casefold()))
 
 
-class Fields:
-    """The fields of one installation."""
+def plural(noun: str) -> str:
+    if noun.endswith(("s", "x", "ch", "sh")):
+        return noun + "es"
+    return noun[:-1] + "ies" if noun.endswith("y") and noun[-2:-1] not in "aeiou" else noun + "s"
 
-    def __init__(self, tiers: Mapping[str, str]) -> None:
-        rows = (
-            Field(
-                name="description",
-                noun="description",
-                verb="describe",
-                holds=Holds.TEXT,
-                on_columns=True,
-                limit=10_000,
-            ),
-            Field(
-                name="tags", noun="tag", verb="tag", remove_verb="untag", holds=Holds.LABEL, on_columns=True
-            ),
-            Field(
-                name="terms",
-                noun="term",
-                verb="term",
-                remove_verb="unterm",
-                holds=Holds.LABEL,
-                on_columns=True,
-            ),
-            Field(name="owners", noun="owner", verb="owner", remove_verb="disown", holds=Holds.PRINCIPAL),
-            Field(name="tier", noun="tier", verb="tier", holds=Holds.CHOICE, choices=tiers),
-        )
-        self._by_name = {row.name: row for row in rows}
+
+def noun_of(name: str) -> str:
+    return name.replace("_", " ")
+
+
+class Kind(Struct, frozen=True):
+    """A kind of asset that people can create."""
+
+    name: str
+    required: tuple[str, ...] = ()
+
+    @property
+    def noun(self) -> str:
+        return noun_of(self.name)
+
+
+def _set(name: str, noun: str, verb: str, holds: Holds, **more: Any) -> Field:
+    return Field(name=name, noun=noun, verb=verb, remove_verb=f"un{verb}", holds=holds, **more)
+
+
+def _built_in(tiers: Mapping[str, str]) -> Iterator[Field]:
+    anywhere: dict[str, Any] = {"on_columns": True, "in_sources": True}
+    yield Field(
+        name="description", noun="description", verb="describe", holds=Holds.TEXT, limit=10_000, **anywhere
+    )
+    yield _set("tags", "tag", "tag", Holds.LABEL, **anywhere)
+    yield _set("terms", "term", "term", Holds.LABEL, **anywhere)
+    yield Field(
+        name="owners",
+        noun="owner",
+        verb="owner",
+        remove_verb="disown",
+        holds=Holds.PRINCIPAL,
+        in_sources=True,
+    )
+    yield Field(name="tier", noun="tier", verb="tier", holds=Holds.CHOICE, choices=tiers, in_sources=True)
+    yield Field(name="domain", noun="domain", verb="domain", holds=Holds.DOMAIN)
+    yield _set("synonyms", "synonym", "synonym", Holds.TEXT, kinds=(TERM,))
+    yield _set("acronyms", "acronym", "acronym", Holds.TEXT, kinds=(TERM,))
+    among_terms: dict[str, Any] = {"kinds": (TERM,), "links_to": (TERM,), "limit": 500}
+    yield Field(name="parent", noun="parent", verb="parent", holds=Holds.LINK, **among_terms)
+    yield _set("related", "related term", "relate", Holds.LINK, **among_terms)
+    yield _set("datasets", "dataset", "dataset", Holds.LINK, kinds=(DATA_PRODUCT,), limit=500)
+    yield Field(
+        name="certified",
+        noun="certification",
+        verb="certify",
+        holds=Holds.CHOICE,
+        choices={"Certified": "A steward has signed off these datasets"},
+        kinds=(DATA_PRODUCT,),
+        signed_by_steward=True,
+    )
+
+
+class Fields:
+    """The fields of one installation, and the kinds of asset that can be created in it."""
+
+    def __init__(
+        self, tiers: Mapping[str, str], declared: Iterable[Field] = (), kinds: Iterable[Kind] = ()
+    ) -> None:
+        self._by_name = {row.name: row for row in (*_built_in(tiers), *declared)}
+        built_in = (Kind(TERM, ("description",)), Kind(DATA_PRODUCT, ("owners", "domain")))
+        self.kinds = {kind.name: kind for kind in (*built_in, *kinds)}
 
     def __iter__(self) -> Iterator[Field]:
         return iter(self._by_name.values())
@@ -96,10 +170,17 @@ class Fields:
     def __contains__(self, name: str) -> bool:
         return name in self._by_name
 
+    def of(self, kind: str, column: str | None = None) -> list[Field]:
+        """Those that an asset of this kind has, or one of its columns."""
+        return [field for field in self if field.fits(kind, column)]
+
+    def required(self, kind: str) -> tuple[str, ...]:
+        return self.kinds[kind].required if kind in self.kinds else ()
+
     def called(self, typed: str) -> Field:
         """The field that a person means by its name, its noun or its verb."""
         for field in self:
-            if typed.casefold() in (field.name, field.noun, field.noun + "s", field.verb):
+            if typed.casefold() in field.words:
                 return field
         nouns = [field.noun for field in self]
         raise Unclear(
@@ -110,13 +191,11 @@ class Fields:
         )
 
     def spell_out(self, document: Document) -> Document:
-        """The document as programs see it, with every field present even where it is empty."""
+        """The document as programs see it, with every field of its kind present even where it is empty."""
 
-        def blanks(on_columns: bool) -> dict[str, Any]:
-            return {f.name: {} if f.many else None for f in self if f.on_columns or not on_columns}
+        def blanks(column: str | None) -> dict[str, Any]:
+            return {field.name: {} if field.many else None for field in self.of(kind_of(document), column)}
 
-        whole = {"name": None, "kind": "table", **blanks(False), "domain": None, **document}
-        whole.pop(COLUMNS, None)
-        return whole | {
-            COLUMNS: {name: blanks(True) | held for name, held in document.get(COLUMNS, {}).items()}
-        }
+        whole = {"name": None, "kind": "table", **blanks(None), **document}
+        columns = whole.pop(COLUMNS, {})
+        return whole | {COLUMNS: {name: blanks(name) | held for name, held in columns.items()}}

@@ -36,7 +36,7 @@ class Need(Struct, frozen=True, omit_defaults=True):
 
     def plural(self, fields: Fields) -> str:
         """Such as "tiers" or "column descriptions"."""
-        return f"{'column ' if self.every_column else ''}{fields[self.field].noun}s"
+        return f"{'column ' if self.every_column else ''}{fields[self.field].nouns}"
 
     def held_by(self, document: Document, column: str | None) -> Any:
         value = value_at(document, path_to(self.field, column))

@@ -151,7 +151,9 @@ class _Work:
         place = path[: 3 if on_column else 1]
         if on_column and path[1] not in self.document[COLUMNS]:
             raise Refusal(f"There is no column {quoted(path[1])} in {self.document['name']}.")
-        names = [field.name for field in self.fields if field.on_columns or not on_column]
+        names = [
+            field.name for field in self.fields.of(self.document["kind"], path[1] if on_column else None)
+        ]
         if place[-1] not in names:
             fault = "does not exist" if _find(self.document, place)[1] is UNSET else "is read-only"
             raise Refusal(f"{_shown(place)} {fault}. A patch can change {listed(names)} there.")

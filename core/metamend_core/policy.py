@@ -8,7 +8,9 @@ from zoneinfo import ZoneInfo
 from cronsim import CronSim, CronSimError
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from metamend_core.fields import Fields
+from metamend_core.documents import Document, key_in, kind_of
+from metamend_core.fields import TERM, Fields
+from metamend_core.model_policy import FieldPolicy, GlossaryName, KindPolicy, Word, table_of
 from metamend_core.people import TEAM, principal
 from metamend_core.section import Section as Section
 from metamend_core.section import several as _several
@@ -82,6 +84,11 @@ class Protection(Section):
     approvers: Principals = Field(min_length=1)
 
 
+class GlossaryPolicy(Section):
+    domain: str | None = None
+    stewards: Principals = ()
+
+
 class DigestPolicy(Section):
     schedule: Annotated[str, AfterValidator(_cron)] = "0 9 * * mon"
     """In each person's own time zone."""
@@ -105,6 +112,9 @@ class Policy(Section):
     teams: dict[str, TeamPolicy] = Field(default={})
     domains: dict[str, DomainPolicy] = Field(default={})
     protected_tags: dict[str, Protection] = Field(default={})
+    glossaries: dict[GlossaryName, GlossaryPolicy] = Field(default={}, max_length=100)
+    declared_fields: dict[Word, FieldPolicy] = Field(default={}, alias="fields", max_length=40)
+    kinds: dict[Word, KindPolicy] = Field(default={}, max_length=40)
     digests: DigestPolicy = DigestPolicy()
     reviews: ReviewPolicy = ReviewPolicy()
     jira: JiraPolicy | None = None
@@ -116,7 +126,22 @@ class Policy(Section):
 
     @cached_property
     def fields(self) -> Fields:
-        return Fields(self.tiers)
+        return table_of(self.tiers, self.declared_fields, self.kinds)
+
+    def glossary_of(self, document: Document) -> str | None:
+        """The key of a term's glossary, which is the first part of its name."""
+        return (
+            key_in(self.glossaries, document["name"].partition(".")[0]) if kind_of(document) == TERM else None
+        )
+
+    @model_validator(mode="after")
+    def _model_is_sound(self) -> Self:
+        _ = self.fields
+        for name, glossary in self.glossaries.items():
+            # A source may have domains that the file does not name.
+            if glossary.domain and not self.sources and not key_in(self.domains, glossary.domain):
+                raise ValueError(f"glossaries.{name}.domain: there is no domain {glossary.domain!r}")
+        return self
 
     @model_validator(mode="after")
     def _domains_form_a_tree(self) -> Self:

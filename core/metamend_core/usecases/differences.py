@@ -11,7 +11,7 @@ from metamend_core.changes import Edit
 from metamend_core.context import Context
 from metamend_core.documents import COLUMNS, SUGGESTED, Document, counted, key_in, path_to, value_at
 from metamend_core.events import Event, Happened
-from metamend_core.fields import Field, Fields
+from metamend_core.fields import Field
 from metamend_core.patches import Operation, patched
 from metamend_core.refusals import Refusal, quoted
 from metamend_core.usecases.draft import Wish
@@ -48,7 +48,7 @@ def of_patch(cx: Context, asset: Asset, operations: Sequence[Operation]) -> Want
         wish
         for column, old, new in holders
         if old != new
-        for field in _fields_of(cx.fields, column)
+        for field in cx.fields.of(asset.kind, column)
         for wish in _between(field, column, old[field.name], new[field.name])
     ]
     added = (wish for wish in wishes if cx.fields[wish.field].many and not wish.remove)
@@ -75,7 +75,7 @@ def of_sheet(cx: Context, asset: Asset, cells: Cells, base: Cells | None) -> Wan
                 _plain(exported.get(key)),
             ):
                 held_back.append(f"{quoted(Edit(path_to(key, column)).pointer)} differs, and is read-only.")
-        for field in (field for field in _fields_of(cx.fields, column) if field.name in row):
+        for field in (field for field in cx.fields.of(asset.kind, column) if field.name in row):
             now, new = _as_exported(held.get(field.name)), row[field.name]
             if _alike(new, now) or (field.name in exported and _alike(new, exported[field.name])):
                 continue
@@ -111,10 +111,6 @@ class NotFound(Refusal):
     @classmethod
     def asset(cls, name: str) -> "NotFound":
         return cls(f"There is no asset {quoted(name)}. Give its whole name.")
-
-
-def _fields_of(fields: Fields, column: str | None) -> Iterator[Field]:
-    return (field for field in fields if field.on_columns or column is None)
 
 
 def _between(field: Field, column: str | None, old: Any, new: Any) -> Iterator[Wish]:

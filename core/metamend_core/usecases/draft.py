@@ -12,7 +12,7 @@ from metamend_core.assets import BUILT_IN, Asset, name_key
 from metamend_core.changes import Change, Edit
 from metamend_core.context import Context
 from metamend_core.documents import COLUMNS, CONFIRMED, counted, key_in, locate, path_to, value_at
-from metamend_core.fields import Field, Holds
+from metamend_core.fields import Field, Holds, noun_of, plural
 from metamend_core.people import TEAM, principal
 from metamend_core.ports.source import Label
 from metamend_core.refusals import BadValue, Refusal, Unclear, listed, quoted
@@ -66,6 +66,9 @@ def vet(cx: Context, asset: Asset, change: Change) -> Change:
 
 
 def check_place(field: Field, asset: Asset, column: str | None) -> None:
+    if not field.fits(asset.kind):
+        kinds = listed(plural(noun_of(kind)) for kind in field.kinds)
+        raise BadValue(f"Only {kinds} have {field.nouns}, and {asset.name} is not one.", field=field.name)
     if column is None:
         return
     if not field.on_columns:
@@ -88,6 +91,8 @@ def _edits(cx: Context, asset: Asset, wish: Wish, notes: list[str]) -> Iterator[
             value = field.choose(value)
             if _listed_by_source(cx, asset, field):
                 _label(cx, asset, field, value, notes)
+        elif value is not None and field.holds is Holds.DOMAIN:
+            value = _domain(cx, field, value)
         yield Edit(place, held if wish.seen is UNSET else wish.seen, value)
     elif wish.remove:
         name = _held_member(field, held or {}, value)
@@ -108,6 +113,16 @@ def _edits(cx: Context, asset: Asset, wish: Wish, notes: list[str]) -> Iterator[
                         f"{label.name} replaces {rival.name}, as the catalog allows just one of them."
                     )
                     yield Edit((*place, rival.name), held[rival.name], None)
+
+
+def _domain(cx: Context, field: Field, typed: str) -> str:
+    if domain := cx.org.domains.get(typed.casefold()):
+        return domain.name
+    names = [domain.name for domain in cx.org.domains.values()]
+    message = f"There is no domain {quoted(typed)}. " + (
+        "Pick one." if names else "The policy file names none."
+    )
+    raise Unclear(message, field=field.name, typed=typed, choices=_near(typed, names) or names[:10])
 
 
 def _refuse_rivals(cx: Context, asset: Asset, edits: Iterable[Edit]) -> None:

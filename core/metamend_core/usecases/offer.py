@@ -27,7 +27,7 @@ def matching(typed: str, names: Mapping[str, str]) -> list[str]:
 
 def is_closed(cx: Context, asset: Asset, field: Field) -> bool:
     """Whether the field takes only known values."""
-    if field.holds in (Holds.CHOICE, Holds.PRINCIPAL):
+    if field.holds in (Holds.CHOICE, Holds.PRINCIPAL, Holds.LINK, Holds.DOMAIN):
         return True
     return asset.source in cx.sources and field.name in cx.sources[asset.source].closed_fields
 
@@ -36,6 +36,8 @@ def known_values(cx: Context, asset: Asset, field: Field) -> dict[str, str]:
     """Each value that the field can take on this asset, with the words that it is found by."""
     if field.holds is Holds.CHOICE:
         return {choice: choice for choice in field.choices}
+    if field.holds is Holds.DOMAIN:
+        return {domain.name: domain.name for domain in cx.org.domains.values()}
     names = [label.name for label in cx.db.labels.of(asset.source, field.name) if not label.barred]
     if field.holds is not Holds.PRINCIPAL:
         protected = (

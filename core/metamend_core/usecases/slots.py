@@ -64,7 +64,7 @@ def slot_of(field: Field, document: Document, column: str | None) -> Slot:
 
 
 def slots_at(fields: Fields, target: Target) -> list[Slot]:
-    allowed = (field for field in fields if field.on_columns or target.column is None)
+    allowed = fields.of(target.asset.kind, target.column)
     return [slot_of(field, target.asset.document, target.column) for field in allowed]
 
 
