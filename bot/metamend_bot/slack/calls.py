@@ -23,6 +23,7 @@ from metamend_core.usecases.look import look_at_task
 KEPT_FOR = timedelta(days=7)
 LONGEST_COMMAND = 60_000
 _VERB = "verb"
+_QUICKLY_RETYPED = 60
 
 
 class Call(Struct, frozen=True, omit_defaults=True):
@@ -100,6 +101,9 @@ def explain(cx: Context, call: Call, refusal: Refusal) -> Message:
     if isinstance(refusal, Outdated):
         viewer = "" if call.public else call.actor.handle
         return answers.before(str(refusal), card(look_at_task(cx, refusal.task_id), viewer))
+    if not call.posted and len(call.rest) > _QUICKLY_RETYPED:
+        # Slack has emptied the message box, and shows a slash command nowhere.
+        return answers.with_typed(str(refusal), f"{call.verb} {typed.decode(call.rest)}")
     return answers.refusal(str(refusal))
 
 

@@ -10,9 +10,11 @@ _TOKEN = re.compile(r"<([^<>|]*)(?:\|([^<>]*))?>")
 _ENTITY = re.compile(r"&(amp|lt|gt);")
 _ENTITIES = {"amp": "&", "lt": "<", "gt": ">"}
 _CLOSING = {'"': '"”', "“": '”"“', "„": "“”", "'": "'’", "‘": "’'", "«": "»", "`": "`"}
-_WORD = re.compile(r'(?:<[^<>]*>|(?<=\.)"[^"]*"|(?<=\.)“[^”]*”|\S)+')
+# No quotation holds its own opening mark, or each unclosed one would be searched to the end of the text.
+_WORD = re.compile(r'(?:<[^<>]*>|(?<=\.)"[^"]*"|(?<=\.)“[^“”]*”|\S)+')
 _MENTION = re.compile(r"<@([UW][A-Z0-9]+)(?:\|[^<>]*)?>")
-_ITEM = re.compile(r'(?:<[^<>]*>|&(?:amp|lt|gt);|"[^"]*"|“[^”]*”|[^,;\n])+')
+_ITEM = re.compile(r'(?:<[^<>]*>|&(?:amp|lt|gt);|"[^"]*"|“[^“”]*”|[^,;\n])+')
+_STYLES = "`*~"
 
 Namer = Callable[[str], str | None]
 """From a user's id to their name."""
@@ -49,11 +51,15 @@ def take_word(raw: str) -> tuple[str, str]:
     """The leading word and the rest. Quotes or backticks hold a name with spaces together."""
     raw = raw.strip()
     if raw[:1] in _CLOSING:
-        closed = re.match(f".[^{_CLOSING[raw[0]]}]+[{_CLOSING[raw[0]]}](?=[:,]?(\\s|$))[:,]?", raw)
+        closed = re.match(f".[^{raw[0]}{_CLOSING[raw[0]]}]+[{_CLOSING[raw[0]]}](?=[:,]?(\\s|$))[:,]?", raw)
         if closed:
             return closed[0], raw[closed.end() :].strip()
     word = _WORD.match(raw)
     return (word[0], raw[word.end() :].strip()) if word else ("", "")
+
+
+def words(raw: str) -> list[str]:
+    return _WORD.findall(raw)
 
 
 def unquote(text: str) -> str:
@@ -73,8 +79,9 @@ def name(raw: str) -> str:
         address = _unescape(pasted[1])
         raw = raw if address.partition("://")[2] == _unescape(pasted[2]) else pasted[1]
     text = decode(raw).strip().rstrip(":,")
-    while len(text) > 2 and text[0] == text[-1] and text[0] in "`*~":
-        text = text[1:-1]
+    for _ in _STYLES:
+        if len(text) > 2 and text[0] == text[-1] and text[0] in _STYLES:
+            text = text[1:-1]
     return unquote(text).replace("“", '"').replace("”", '"')
 
 
@@ -89,12 +96,12 @@ def mentioned(raw: str) -> str | None:
     return found[1] if found else None
 
 
-def after_mention(raw: str, user_id: str) -> str | None:
-    """What follows a mention of this user. None if the text has no such mention."""
+def around_mention(raw: str, user_id: str) -> tuple[str, str] | None:
+    """What stands before and after a mention of this user. None if the text has no such mention."""
     found = next((match for match in _MENTION.finditer(raw) if match[1] == user_id), None)
     if found is None:
         return None
-    return raw[found.end() :].lstrip(" \u00a0:,").strip() or raw[: found.start()].strip()
+    return raw[: found.start()], raw[found.end() :].lstrip(" \u00a0:,").strip()
 
 
 def take_number(raw: str) -> tuple[int | None, str]:

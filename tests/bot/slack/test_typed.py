@@ -15,7 +15,7 @@ def escaped(text):
 def test_what_was_typed_comes_back_and_is_never_a_mention(text):
     assert typed.decode(escaped(text)) == text
     assert typed.mentioned(escaped(text)) is None
-    assert typed.after_mention(escaped(text), "U1") is None
+    assert typed.around_mention(escaped(text), "U1") is None
 
 
 @given(awkward)

@@ -1,38 +1,34 @@
 """Messages: commands after a mention or in a direct message, and replies under our cards."""
 
-import re
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
+import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from metamend_bot.slack import calls, typed
+from metamend_bot.slack import calls, intent, typed
 from metamend_bot.slack.actions import Action
 from metamend_bot.slack.blocks import Form, Message
 from metamend_bot.slack.calls import Call, Kept
+from metamend_bot.slack.intent import Intent
 from metamend_bot.slack.replies import Spot, reply
 from metamend_bot.slack.routes import Bot, Routes
 from metamend_bot.slack.views import answers
 from metamend_bot.slack.visit import Visit
 from metamend_core.context import Context
-from metamend_core.documents import COLUMNS, key_in
-from metamend_core.fields import Holds
+from metamend_core.jobs import Job, Priority, TryLater
 from metamend_core.people import Person
-from metamend_core.refusals import Refusal
-from metamend_core.tasks import Origin, Place
+from metamend_core.ports.outbox import Claim
+from metamend_core.refusals import Refusal, quoted
+from metamend_core.tasks import ChangeRequest, Origin, Place
 from metamend_core.usecases import review
 
 REMEMBERED_FOR = timedelta(days=3)
 """Slack sends an event again for up to a day."""
 _FROM_PEOPLE = (None, "thread_broadcast", "file_share")
-_NUMBER = r"(?:\s+#?\d+)?"
-_PLAINLY = re.compile(
-    rf"(?:approve|withdraw){_NUMBER}[.!]*"
-    rf"|reject{_NUMBER}(?:[.!]*|\s*[:,–—].*|\s+-+\s.*|\s+because\s.*)"
-    rf"|reassign{_NUMBER}\s+(?:to\s+)?<@[^<>]+>[.!]*",
-    re.IGNORECASE | re.DOTALL,
-)
+_EARLY = "early_reply"
+_ROW_AWAITED_FOR = timedelta(minutes=1)
 _EDITED = "Editing a message does not change what I did with it. Send a new one."
 
 
@@ -42,6 +38,12 @@ class Heard(Struct, frozen=True):
     ts: str
     thread: str
     text: str
+    """The command, if it is one."""
+    said: str
+    """All of the message, but for a mention of us at its start or end."""
+    in_passing: bool
+    """It mentions us within a sentence, which may be about us and not to us."""
+    under_ours: bool
     edit: str
     direct: bool
     addressed: bool
@@ -51,7 +53,15 @@ class Heard(Struct, frozen=True):
     link: str
 
 
+class Early(Struct, frozen=True):
+    """A reply under a message of ours that is posted, and not yet stored."""
+
+    heard: Heard
+    until: datetime
+
+
 def register(routes: Routes) -> None:
+    routes.jobs[_EARLY] = _hear_again
     routes.events["message"] = routes.events["app_mention"] = _message_posted
     routes.actions[Action.RESUME] = _choice_made
 
@@ -60,6 +70,30 @@ async def _message_posted(bot: Bot, body: dict[str, Any]) -> None:
     heard = _heard(bot, body)
     if heard is None or not (heard.addressed or heard.thread):
         return
+    if heard.under_ours and await bot.runner.read(_is_unknown, heard):
+        await bot.runner.write(_put_off, heard)
+    else:
+        await _hear(bot, heard)
+
+
+def _is_unknown(cx: Context, heard: Heard) -> bool:
+    return all(m.ts != heard.thread for m in cx.db.messages.in_thread(heard.channel, heard.thread))
+
+
+def _put_off(cx: Context, heard: Heard) -> None:
+    key, lane = f"{heard.channel}/{heard.ts}/{heard.edit}", f"{_EARLY}/{heard.channel}/{heard.thread}"
+    early = Early(heard, cx.now + _ROW_AWAITED_FOR)
+    cx.db.outbox.put([Job(topic=_EARLY, key=key, lane=lane, priority=Priority.REPLY, payload=early)], cx.now)
+
+
+async def _hear_again(bot: Bot, claim: Claim) -> None:
+    early = msgspec.json.decode(claim.payload, type=Early)
+    if await bot.runner.read(lambda cx: cx.now < early.until and _is_unknown(cx, early.heard)):
+        raise TryLater("the message above it is not stored yet", seconds=1)
+    await _hear(bot, early.heard)
+
+
+async def _hear(bot: Bot, heard: Heard) -> None:
     # We hear every reply in our channels. Those outside our threads cost a read, and are not stored.
     ours = heard.addressed or heard.direct
     if not ours and await bot.runner.read(_subjects, heard) == ((), None):
@@ -68,7 +102,7 @@ async def _message_posted(bot: Bot, body: dict[str, Any]) -> None:
     try:
         await Visit(bot, spot, {}).write(_take, bot.routes, heard)
     except Refusal as refusal:
-        if heard.addressed or _PLAINLY.fullmatch(heard.text):
+        if heard.addressed or intent.plainly_decides(heard.text):
             await bot.runner.write(_turn_away, heard, spot, refusal)
 
 
@@ -82,17 +116,25 @@ def _heard(bot: Bot, body: dict[str, Any]) -> Heard | None:
         return None
     channel, ts, text = event["channel"], message["ts"], (message.get("text") or "").strip()
     thread = "" if message.get("thread_ts") in (None, ts) else message["thread_ts"]
-    command = typed.after_mention(text, bot.workspace.bot_user_id)
     direct = event.get("channel_type") == "im"
+    around = typed.around_mention(text, bot.workspace.bot_user_id)
+    before, after = around or ("", text)
+    # A description may well mention us.
+    if direct and before.strip() and calls.verb_of(before) in bot.routes.verbs:
+        before, after = "", text if after else before.strip()
+    command = after or before.strip()
     return Heard(
         user_id=message["user"],
         channel=channel,
         ts=ts,
         thread=thread,
-        text=text if command is None else command,
+        text=intent.without_please(command) if around or not thread else command,
+        said=text if before.strip() and after else command,
+        in_passing=intent.in_passing(before, after),
+        under_ours=bool(thread) and message.get("parent_user_id") == bot.workspace.bot_user_id,
         edit=(message.get("edited") or {}).get("ts", ""),
         direct=direct,
-        addressed=command is not None or (direct and not thread),
+        addressed=around is not None or (direct and not thread),
         shared=bool(body.get("is_ext_shared_channel")),
         link="" if direct else bot.workspace.permalink(channel, ts, thread),
     )
@@ -137,21 +179,24 @@ def _take(cx: Context, actor: Person, routes: Routes, heard: Heard) -> None:
         posted=not heard.shared,
     )
     spot = Spot(heard.user_id, heard.channel, thread)
-    is_command = _is_command(cx, routes, heard, call)
+    if heard.addressed:
+        meant = intent.of_address(routes, call, heard.text, in_passing=heard.in_passing)
+    else:
+        meant = intent.of_reply(cx, call, heard.text, direct=heard.direct)
     acted = f"acted/{heard.channel}/{heard.ts}"
     acted_before = cx.db.memos.get(acted, bool) if heard.edit else None
     if acted_before:
-        if is_command:
+        if meant is Intent.COMMAND or call.task_ids:
             reply(cx, spot, answers.refusal(_EDITED))
         return
     answer: Message | Form | None = None
     try:
         with cx.db.attempt():
-            if is_command:
+            if meant is Intent.COMMAND:
                 answer = calls.run(cx, routes, call)
             else:
-                _comment(cx, call, heard, spot)
-            if not is_command or routes.verbs[call.verb].writes:
+                answer = _talk(cx, call, heard, doubtful=meant is Intent.DOUBTFUL)
+            if routes.verbs[call.verb].writes if meant is Intent.COMMAND else answer or call.task_ids:
                 cx.db.memos.put(acted, cx.now + 10 * REMEMBERED_FOR, True)
     except Refusal as refusal:
         answer = calls.explain(cx, call, refusal)
@@ -160,45 +205,38 @@ def _take(cx: Context, actor: Person, routes: Routes, heard: Heard) -> None:
             "Slack lets me open a form after a click.", "Open the form", calls.keep(cx, Kept(call))
         )
     if answer:
-        reply(cx, spot, answer, public=not heard.shared)
+        # Nobody else needs to watch us misunderstand a conversation.
+        aside = meant is not Intent.COMMAND or (heard.in_passing and call.verb not in routes.verbs)
+        reply(
+            cx,
+            Spot(heard.user_id, heard.channel, heard.thread) if aside else spot,
+            answer,
+            public=not (heard.shared or aside),
+        )
 
 
-def _is_command(cx: Context, routes: Routes, heard: Heard, call: Call) -> bool:
-    """A reply that does not address us is a command only where it can be nothing else."""
-    if heard.addressed:
-        return call.verb in routes.verbs or not call.task_ids
-    if call.task_ids:
-        number = typed.take_number(call.rest)[0]
-        if number is None and _PLAINLY.fullmatch(heard.text):
-            return True
-        if number in call.task_ids and (call.verb == "reject" or _PLAINLY.fullmatch(heard.text)):
-            return True
-    elif call.asset_id is None:
-        return True
-    field = next((f for f in cx.fields if call.verb in (f.verb, f.remove_verb)), None)
-    if call.asset_id is None or not call.rest or heard.text.endswith("?"):
-        return False
-    if field is None:
-        return call.verb == "request"
-    if field.holds is Holds.TEXT:
-        return True
-    if field.holds is Holds.PRINCIPAL:
-        return calls.principal_in(cx, typed.take_word(call.rest)[0]) is not None
-    # `tag pii` and `tag email pii` are commands, and `tag me when it is done` is not.
-    word, rest = typed.take_word(call.rest)
-    columns = cx.db.assets.get(call.asset_id).document.get(COLUMNS, {})
-    values = rest if rest and key_in(columns, typed.name(word).removeprefix(".")) else call.rest
-    return all(not typed.take_word(item)[1] for item in typed.items(values))
-
-
-def _comment(cx: Context, call: Call, heard: Heard, spot: Spot) -> None:
-    if not call.task_ids or not (words := call.text(cx, heard.text)):
-        return
-    review.comment(cx, call.actor, call.task_ids[-1], words)
+def _talk(cx: Context, call: Call, heard: Heard, *, doubtful: bool) -> Message | None:
+    """Keeps a comment. Where more may have been meant, that is one click away."""
+    kept = "I have done nothing with that."
+    if call.task_ids and (words := call.text(cx, heard.said)):
+        task = review.comment(cx, call.actor, call.task_ids[-1], words)
+        kept = "I kept that as a comment."
+        asked = isinstance(task, ChangeRequest) and call.actor.handle in task.route.assignees
+        if asked and intent.agrees(heard.text):
+            approval = replace(call, verb="approve", rest=str(task.id), public=False)
+            return answers.offer(
+                f"{kept} Did you mean to approve #{task.id}?", "Approve", calls.keep(cx, Kept(approval))
+            )
+        if call.verb == "reject" and not task.waiting:
+            return None
+    if not doubtful:
+        return answers.refusal(f"{kept} Use “help” to see my commands.") if heard.addressed else None
     if call.verb == "reject":
-        words = "I kept that as a comment. Did you mean to reject the proposal, with that as the reason?"
-        key = calls.keep(cx, Kept(replace(call, public=False)))
-        reply(cx, spot, answers.offer(words, "Reject", key))
+        question = "Did you mean to reject the proposal, with that as the reason?"
+    else:
+        question = f"Did you mean the command {quoted(typed.decode(heard.text), 200)}?"
+    key = calls.keep(cx, Kept(replace(call, public=False)))
+    return answers.offer(f"{kept} {question}", call.verb.capitalize(), key)
 
 
 async def _choice_made(visit: Visit) -> None:

@@ -3,7 +3,7 @@
 import functools
 import re
 
-from metamend_bot.slack import calls, typed
+from metamend_bot.slack import typed, values
 from metamend_bot.slack.blocks import Message
 from metamend_bot.slack.calls import Call, Misuse
 from metamend_bot.slack.desks import catch_up_with
@@ -20,7 +20,6 @@ from metamend_core.usecases.draft import Wish
 from metamend_core.usecases.look import look_at_task
 from metamend_core.usecases.propose import Receipt
 
-ROLES = ("technical", "business", "steward", "expert")
 _SUBJECT = "subject"
 _EXAMPLES = {Holds.TEXT: "text", Holds.LABEL: "a, b", Holds.PRINCIPAL: "@person"}
 
@@ -52,16 +51,16 @@ def _propose(cx: Context, call: Call, field: Field, remove: bool = False) -> Mes
         raise Misuse(f"The {field.noun} is missing.")
     roles: tuple[str, ...] = ()
     if field.holds is Holds.PRINCIPAL:
-        values, roles = _principals(cx, raw)
+        given, roles = values.principals(cx, raw)
+    elif field.holds is Holds.TEXT:
+        target, given = values.text(cx, call, target, raw)
     elif field.many:
-        values = [typed.name(item) for item in typed.items(typed.unquote(raw))]
+        target, given = values.labels(cx, call, field, target, raw)
     else:
-        values = [call.text(cx, raw) if field.holds is Holds.TEXT else typed.name(raw).rstrip(".")]
-    if not values:
+        given = [typed.name(raw).rstrip(".!")]
+    if not given:
         raise Misuse(f"The {field.noun} is missing.")
-    wishes = [
-        Wish(field.name, call.meant(field.name, value), target.column, remove, roles) for value in values
-    ]
+    wishes = [Wish(field.name, call.meant(field.name, each), target.column, remove, roles) for each in given]
     return _answer(cx, call, propose.propose(cx, call.actor, target.asset.id, wishes, call.origin))
 
 
@@ -118,27 +117,3 @@ def _subject(cx: Context, call: Call, field: Field | None) -> tuple[Target, str]
             if "." in name or target.asset.id == asset.id:
                 return target, rest
     return Target(asset), call.rest
-
-
-def _principals(cx: Context, raw: str) -> tuple[list[str], tuple[str, ...]]:
-    """`@ann, team:sales as technical` names two owners and their role."""
-    names, words, *_ = (*re.split(r"\sas\s+", raw, maxsplit=1, flags=re.IGNORECASE), "")
-    roles = [
-        role
-        for role in re.findall(r"\w+", typed.decode(words).lower())
-        if role not in ("a", "an", "and", "owner")
-    ]
-    values = []
-    for item in typed.items(names):
-        if typed.name(item).lower().startswith("team:") and "<" not in item:
-            values.append(typed.name(item))
-            continue
-        while item:
-            word, item = typed.take_word(item)
-            if word.lower() in ROLES:
-                roles.append(word.lower())
-            elif word.lower() not in ("and", "owner"):
-                values.append(calls.principal_in(cx, word) or typed.name(word))
-    if unknown := [role for role in roles if role not in ROLES]:
-        raise Misuse(f"{quoted(unknown[0])} is not a role. The roles are {', '.join(ROLES)}.")
-    return values, tuple(roles)

@@ -61,6 +61,11 @@ def _task_in(cx: Context, call: Call, *, alone: bool = False) -> tuple[int, str]
     number, rest = typed.take_number(call.rest)
     if alone and rest.strip(".! "):
         raise Misuse(f"“{call.verb}” takes a task's number and nothing else, so nothing was done.")
+    if number is not None and rest and call.task_ids and number not in call.task_ids and call.rest[0] != "#":
+        # As in "reject 3 columns are wrong".
+        raise Misuse(
+            f"Is {number} a task, or the start of your text? Put the task first, with a # before it."
+        )
     if number is not None:
         return number, rest
     waiting = [task.id for task in cx.db.tasks.several(call.task_ids) if task.waiting] or call.task_ids

@@ -21,6 +21,14 @@ def refusal(words: str) -> Message:
     return Message(words, [b.line(b.cut(words, 2_500))])
 
 
+def with_typed(words: str, typed: str) -> Message:
+    """A refusal, over the command that it refuses, to copy from."""
+    room = b.MESSAGE_BUDGET - 1_500
+    while b.size(text := b.cut(typed, room)) > b.MESSAGE_BUDGET - 1_500:
+        room //= 2
+    return Message(words, [b.line(b.cut(words, 500)), b.context("You typed:"), b.rich(b.quote(text))])
+
+
 def at_field(refused: Refusal) -> str:
     choices = refused.choices[:5] if isinstance(refused, Unclear) else ()
     unnamed = [choice for choice in choices if choice not in str(refused)]

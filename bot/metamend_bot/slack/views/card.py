@@ -127,6 +127,8 @@ def _headline(view: TaskView) -> list[Piece]:
 def _remarks(view: TaskView) -> list[Block]:
     task, org = view.task, view.org
     notes = list(task.change.notes) if isinstance(task, ChangeRequest) and task.waiting else []
+    if isinstance(task, ChangeRequest) and task.status is Status.OPEN and task.note:
+        notes.insert(0, task.note)
     if task.origin.author and task.origin.author != task.proposer:
         notes.append(f"In the words of {org.name(task.origin.author)}.")
     if isinstance(task, OpenTask) and task.waiting and (day := task.snoozed_until):

@@ -36,8 +36,6 @@ def notice(event: Event, view: TaskView, viewer: str, *, under_card: bool) -> Me
             words = f"{who} revised #{task.id}. Please look at it again."
         case Happened.REASSIGNED:
             words = f"{who} asks you to decide #{task.id}."
-        case Happened.ESCALATED:
-            words = f"#{task.id} is still waiting for a decision."
         case Happened.DECLINED:
             words = f"{who} declined to be an owner of {task.asset}."
         case Happened.CONFLICTED:
