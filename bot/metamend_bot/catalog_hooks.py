@@ -1,4 +1,4 @@
-"""A catalog's webhook. It tells us where to look, and what we then read is what counts."""
+"""A catalog's webhook. It brings test results, and tells us which assets to read again."""
 
 import logging
 from collections.abc import Mapping
@@ -8,7 +8,9 @@ from aiohttp import web
 
 from metamend_core.context import Context, Runner
 from metamend_core.ports.source import SourceError
+from metamend_core.quality import QualityResult
 from metamend_core.refusals import Refusal
+from metamend_core.usecases import testing
 from metamend_core.usecases.sync import refresh_soon
 
 log = logging.getLogger(__name__)
@@ -19,16 +21,20 @@ class Listening(Protocol):
     def hear(self, headers: Mapping[str, str], body: bytes) -> list[str]:
         """The refs that a delivery names. Raises `PermissionError` unless it is signed for this source."""
 
+    def test_results(self, body: bytes) -> list[QualityResult]:
+        """Those in a delivery that `hear` has accepted."""
+
 
 def add_routes(http: web.Application, runner: Runner) -> None:
     async def openmetadata(request: web.Request) -> web.Response:
         body = await request.read()
-        heard = {}
+        heard, results = {}, {}
         # With several servers, the signature tells which of them this is.
         for name, source in runner.sources.items():
             try:
                 if isinstance(source, Listening):
                     heard[name] = source.hear(request.headers, body)
+                    results[name] = source.test_results(body)
             except PermissionError:
                 continue
             except (ValueError, Refusal, SourceError) as error:
@@ -43,6 +49,8 @@ def add_routes(http: web.Application, runner: Runner) -> None:
                     refresh_soon(cx, name, ref)
 
         await runner.write(queue)
+        for name, found in results.items():
+            await testing.take_in(runner, found, by=name, source=name)
         return web.Response(text="ok\n")
 
     http.router.add_post("/webhooks/openmetadata", openmetadata)

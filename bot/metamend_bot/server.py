@@ -10,8 +10,8 @@ from aiohttp import web
 from pydantic import SecretStr
 
 from metamend_bot import catalog_hooks, health, upkeep
-from metamend_bot.metrics import Metrics
 from metamend_bot.api import app as api
+from metamend_bot.metrics import Metrics
 from metamend_bot.scheduler import Scheduler
 from metamend_bot.settings import SetupError
 from metamend_bot.slack import transports
@@ -21,6 +21,7 @@ from metamend_bot.slack.features.directory import read_directory, read_directory
 from metamend_bot.slack.routes import Bot, collect
 from metamend_bot.slack.web import Web
 from metamend_bot.slack.workspace import Workspace
+from metamend_bot.trackers import hooks
 from metamend_bot.wiring import Installation
 from metamend_bot.worker import Worker
 from metamend_core.jobs import TryLater, Undeliverable
@@ -59,6 +60,7 @@ async def serving(here: Installation) -> AsyncIterator[Server]:
         readiness = health.add_routes(http, here.runner)
         metrics.add_route(http, here.runner)
         catalog_hooks.add_routes(http, here.runner)
+        hooks.add_routes(http, here.runner)
         api.add_routes(http, here.runner)
         transports.add_http_route(http, app, _secret(settings.signing_secret))
         site = web.AppRunner(http, access_log=None, shutdown_timeout=5)

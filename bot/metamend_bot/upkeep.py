@@ -7,7 +7,7 @@ import msgspec
 from metamend_bot.slack.routes import Bot, Routes
 from metamend_core import jobs
 from metamend_core.ports.outbox import Claim
-from metamend_core.usecases import apply, roster, sync
+from metamend_core.usecases import apply, roster, sync, testing
 
 PRUNE = "prune"
 SYNC = "sync"
@@ -30,7 +30,8 @@ async def _queue_syncs(bot: Bot, _: Claim) -> None:
 
 
 async def _sync(bot: Bot, claim: Claim) -> None:
-    await sync.sync_due(bot.runner, msgspec.json.decode(claim.payload, type=str))
+    for report in await sync.sync_due(bot.runner, msgspec.json.decode(claim.payload, type=str)):
+        await testing.ask(bot.runner, report.source)
 
 
 async def _refresh(bot: Bot, claim: Claim) -> None:

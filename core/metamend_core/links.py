@@ -12,6 +12,10 @@ class Tracker(StrEnum):
     GITLAB = "gitlab"
 
 
+TITLES = {Tracker.JIRA: "Jira", Tracker.GITHUB: "GitHub", Tracker.GITLAB: "GitLab"}
+MERGED, DELETED = "merged", "deleted"
+
+
 class Progress(StrEnum):
     OPEN = "open"
     DONE = "done"
@@ -21,7 +25,10 @@ class Progress(StrEnum):
 
 
 class Item(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """An issue or a pull request, as far as its address or its tracker has told us."""
+    """An issue or a pull request, as far as its address or its tracker has told us.
+
+    Its title is not kept: anyone may link, and our token may see what they may not.
+    """
 
     tracker: Tracker | None = None
     """None where the policy file has no such tracker. Then it is only shown."""
@@ -30,13 +37,28 @@ class Item(Struct, frozen=True, kw_only=True, omit_defaults=True):
     url: str
     remote_id: str = ""
     """It never changes, so once it is known the key no longer counts."""
-    title: str = ""
     progress: Progress = Progress.OPEN
     state: str = ""
     """In the tracker's words."""
     worker: str = ""
     as_of: datetime | None = None
     """By the tracker's clock."""
+
+    @property
+    def source(self) -> str:
+        return TITLES[self.tracker] if self.tracker else ""
+
+    @property
+    def merged(self) -> bool:
+        return self.tracker is not Tracker.JIRA and self.state == MERGED
+
+    @property
+    def deleted(self) -> bool:
+        return self.state == DELETED
+
+    @property
+    def news(self) -> str:
+        return f"{self.key} is {self.state}."
 
 
 class Link(Struct, frozen=True, kw_only=True, omit_defaults=True):

@@ -4,6 +4,8 @@ from datetime import datetime
 
 from msgspec import Struct
 
+LONGEST_NAME = 200
+
 
 class Outcome(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """One run of one test. A run that was skipped or broke off says nothing about the data, and is none."""
@@ -27,6 +29,19 @@ class QualityResult(Struct, frozen=True):
     name: str = ""
 
 
+class Suite(Struct, frozen=True):
+    """All the tests that a project had at a moment. dbt gives a test a new id when its arguments change."""
+
+    prefixes: tuple[str, ...]
+    """What the ids of this project's tests start with."""
+    tests: frozenset[str]
+    at: datetime
+
+    def has_dropped(self, outcome: Outcome) -> bool:
+        ours = outcome.test.startswith(self.prefixes)
+        return ours and outcome.test not in self.tests and outcome.at < self.at
+
+
 class Check(Struct, frozen=True):
     """The latest that we know of one test on one asset."""
 
@@ -34,3 +49,7 @@ class Check(Struct, frozen=True):
     outcome: Outcome
     task_id: int | None = None
     """The incident that last told of its failing."""
+
+
+def short_name(text: str) -> str:
+    return " ".join(text[: 2 * LONGEST_NAME].replace("\0", "").split())[:LONGEST_NAME]

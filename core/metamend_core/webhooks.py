@@ -10,7 +10,7 @@ from msgspec import Struct
 from pydantic import BeforeValidator, Field, SecretStr, field_validator
 
 from metamend_core.events import Event, Happened
-from metamend_core.jobs import Job, Priority
+from metamend_core.jobs import Job
 from metamend_core.section import Section, several, web_address
 from metamend_core.tasks import OpenTask, Task
 
@@ -44,7 +44,7 @@ class Receiver(Section):
     @classmethod
     def _is_a_key(cls, secret: SecretStr) -> SecretStr:
         try:
-            usable = len(signing_key(secret)) >= _SHORTEST_KEY
+            usable = len(signing_key(secret.get_secret_value())) >= _SHORTEST_KEY
         except ValueError:
             usable = False
         if not usable:
@@ -66,8 +66,8 @@ class Delivery(Struct, frozen=True):
     task: Task | None
 
 
-def signing_key(secret: SecretStr) -> bytes:
-    return base64.b64decode(secret.get_secret_value().strip().removeprefix("whsec_"), validate=True)
+def signing_key(secret: str) -> bytes:
+    return base64.b64decode(secret.strip().removeprefix("whsec_"), validate=True)
 
 
 def news_of(event: Event, task: Task | None) -> list[News]:
@@ -92,7 +92,6 @@ def deliveries(receivers: Mapping[str, Receiver], event: Event, asset: str, task
             topic=WEBHOOK,
             key=f"{name}/{message}",
             lane=f"{WEBHOOK}/{name}",
-            priority=Priority.BULK if bulk else Priority.NORMAL,
             payload=Delivery(message, name, news, event, asset, task),
         )
         for news, message in messages.items()

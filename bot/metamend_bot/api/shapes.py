@@ -58,6 +58,7 @@ class Task(TypedDict):
     updated_at: datetime
     patch: NotRequired[list[dict[str, Any]]]
     need: NotRequired[dict[str, Any]]
+    failing: NotRequired[list[dict[str, Any]]]
 
 
 class Tasks(TypedDict):

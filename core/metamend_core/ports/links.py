@@ -8,8 +8,8 @@ class Links(Protocol):
 
     def of_task(self, task_id: int) -> list[Link]: ...
 
-    def of_asset(self, asset_id: int, limit: int) -> list[Link]:
-        """Its own and those of its tasks, from the newest on."""
+    def of_asset(self, asset_id: int) -> list[Link]:
+        """The latest of its own and of its tasks', from the newest on."""
 
     def to(self, item: Item) -> list[Link]:
         """Those with its id, and of those whose id is not known yet, the ones with its key."""

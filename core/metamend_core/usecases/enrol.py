@@ -9,7 +9,7 @@ from datetime import timedelta
 from msgspec import Struct
 from msgspec.structs import replace
 
-from metamend_core import outcomes
+from metamend_core import outcomes, tracking
 from metamend_core.assets import Asset
 from metamend_core.campaigns import DEPARTURES, NEW_OWNER, Campaign, Hold, abandoned, lacking, team_of
 from metamend_core.context import Context, Runner
@@ -86,6 +86,9 @@ def _reconcile(cx: Context, assets: Sequence[Asset], campaigns: Sequence[Campaig
             if step.task != task:
                 steps.append((step, asset))
     by_id = dict(zip(ids, assets, strict=True))
+    for done in (task for task in ended.values() if task.closed_by_link):
+        asset = by_id[done.asset_id]
+        steps += [(late, asset)] if (late := tracking.arrived_late(done, cx.facts(asset))) else []
     for task in live.values():
         if task.campaign_id or (task.asset_id, DEPARTURES) in held:
             asset = by_id[task.asset_id]

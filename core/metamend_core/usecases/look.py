@@ -7,6 +7,7 @@ from metamend_core.changes import Change, Edit
 from metamend_core.context import Context
 from metamend_core.documents import CONFIRMED, SUGGESTED, UPSTREAM, Document, value_at
 from metamend_core.events import Event, Happened
+from metamend_core.links import Link, Progress
 from metamend_core.org import Org
 from metamend_core.routing import quorum_of
 from metamend_core.tasks import ChangeRequest, Task
@@ -28,6 +29,7 @@ class TaskView(Struct, frozen=True):
     awaited: tuple[str, ...]
     """The seats still to be filled, where a rule asks for more than the ordinary review."""
     comments: tuple[Event, ...]
+    links: tuple[Link, ...] = ()
 
 
 class AssetView(Struct, frozen=True, kw_only=True):
@@ -45,6 +47,8 @@ class AssetView(Struct, frozen=True, kw_only=True):
     tasks: tuple[Task, ...] = ()
     history: tuple[Event, ...] = ()
     """The latest changes to the catalog, from the newest on."""
+    work: tuple[Link, ...] = ()
+    """The unfinished issues and pull requests of the asset and of these tasks."""
 
 
 def look_at_asset(cx: Context, target: Target) -> AssetView:
@@ -61,6 +65,9 @@ def look_at_asset(cx: Context, target: Target) -> AssetView:
         return column in (None, task.need.column) or task.need.every_column
 
     events = cx.db.events.of_asset(asset.id, _EVENTS_READ)
+    tasks = tuple(filter(concerns, cx.db.tasks.live_on([asset.id])))
+    holders = {None, *(task.id for task in tasks)}
+    links = cx.db.links.of_asset(asset.id)
     return AssetView(
         target=target,
         document=document_of(cx, asset),
@@ -68,8 +75,9 @@ def look_at_asset(cx: Context, target: Target) -> AssetView:
         link=link_to(cx, asset),
         upstream=tuple(AssetName(each.id, each.name, each.kind) for each in inputs if not each.gone),
         downstream=tuple(cx.db.assets.downstream(asset, MOST_DOWNSTREAM + 1)),
-        tasks=tuple(filter(concerns, cx.db.tasks.live_on([asset.id]))),
+        tasks=tasks,
         history=tuple(event for event in events if event.what in _MILESTONES and touches(event.change)),
+        work=tuple(link for link in links if link.task_id in holders and link.item.progress is Progress.OPEN),
     )
 
 
@@ -87,6 +95,7 @@ def look_at_task(cx: Context, task_id: int) -> TaskView:
         len(cx.db.assets.downstream(asset, MOST_DOWNSTREAM + 1)) if task.waiting else 0,
         tuple(needed.awaited(task.signatures)) if guarded and isinstance(task, ChangeRequest) else (),
         tuple(event for event in events if event.what is Happened.COMMENTED),
+        tuple(cx.db.links.of_task(task_id)) if task.version > 1 else (),
     )
 
 

@@ -11,8 +11,9 @@ from msgspec import Struct, field
 from metamend_core.context import Runner
 from metamend_core.ports.listings import Listing, Outline
 from metamend_core.refusals import Refusal, listed, quoted
-from metamend_core.usecases import importing
+from metamend_core.usecases import importing, testing
 from metamend_core.usecases.importing import Effect, News, Plan
+from metamend_storage.files import run_results
 from metamend_storage.files.dbt import manifest_in
 from metamend_storage.files.reading import listings_in, origin_of
 from metamend_storage.files.values import Values, name
@@ -47,6 +48,8 @@ class Report(Struct, kw_only=True):
     """As they were written, each with how often."""
     unread_tiers: dict[str, int] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    tests: list[testing.Tally] = field(default_factory=list)
+    """One for each run_results.json."""
 
 
 async def import_paths(
@@ -64,8 +67,9 @@ async def import_paths(
     """
     if origin is not None and len(paths) != 1:
         raise Refusal("--as names one file. Import the files one by one.")
-    files = {origin_of(path) if origin is None else name(origin): path for path in paths}
     values = Values(runner.policy.fields)
+    runs, paths = await asyncio.to_thread(run_results.among, paths, values)
+    files = {origin_of(path) if origin is None else name(origin): path for path in paths}
     news: dict[str, dict[str, Listing | None]] = {}
     seen: set[str] = set()
     for known_as, path in files.items():
@@ -86,6 +90,7 @@ async def import_paths(
     report.unread_owners = dict(values.unread_owners.most_common())
     report.unread_tiers = dict(values.unread_tiers.most_common())
     report.notes = list(dict.fromkeys(values.notes))
+    report.tests = [await testing.take_in(runner, run.results, by="dbt", suite=run.suite) for run in runs]
     return report
 
 

@@ -38,12 +38,13 @@ links = Table(
     sqlite_autoincrement=True,
 )
 
+_READ_OF_AN_ASSET = 500
 _l, _t = links.c, tasks.c
 _WHOLE = select(_l.id, _l.body)
 _OF_TRACKER = _l.tracker == bindparam("tracker")
 _GET = _WHOLE.where(_l.id == bindparam("id"))
 _OF_TASK = _WHOLE.where(_l.task_id == bindparam("id")).order_by(_l.id)
-_OF_ASSET = _WHOLE.where(_l.asset_id == bindparam("id")).order_by(_l.id.desc()).limit(bindparam("limit"))
+_OF_ASSET = _WHOLE.where(_l.asset_id == bindparam("id")).order_by(_l.id.desc()).limit(_READ_OF_AN_ASSET)
 _TO = _WHOLE.where(_OF_TRACKER, _l.identity.in_(bindparam("values", expanding=True))).order_by(_l.id)
 _WATCHED = (
     select(_l.id)
@@ -69,8 +70,8 @@ class SqlLinks(Store):
     def of_task(self, task_id: int) -> list[Link]:
         return _load(self.run(_OF_TASK, {"id": task_id}))
 
-    def of_asset(self, asset_id: int, limit: int) -> list[Link]:
-        return _load(self.run(_OF_ASSET, {"id": asset_id, "limit": limit}))
+    def of_asset(self, asset_id: int) -> list[Link]:
+        return _load(self.run(_OF_ASSET, {"id": asset_id}))
 
     def to(self, item: Item) -> list[Link]:
         identities = [_identity(item), _identity(replace(item, remote_id=""))]

@@ -33,7 +33,8 @@ async def command(
 
     A PATH is a CSV file with an `asset` header, an export of information_schema.columns, a dbt
     manifest.json or target folder, or a DataHub metadata file. Approved edits stay unless the file
-    itself changes that value. Nobody gets a message.
+    itself changes that value. Nobody gets a message, except of a failing test: dbt's run_results.json,
+    by itself or in its folder, opens and closes incidents.
     """
     from metamend_bot.cli.progress import progress_bar
     from metamend_storage.files import importer
@@ -65,6 +66,12 @@ def print_report(report: "Report") -> None:
         f"Assets: {report.added:,} added, {report.changed:,} changed, {report.gone:,} gone, "
         f"{report.unchanged:,} unchanged."
     )
+    for tests in report.tests:
+        say(
+            f"Tests: {tests.passed:,} passed, {tests.failed:,} failed. "
+            f"Incidents: {tests.opened:,} opened, {tests.updated:,} updated, {tests.closed:,} closed."
+        )
+        _section("Tested tables that the catalog lacks, or has under several names:", tests.unknown)
     for title, counts in (
         ("Approved edits that were kept, though the file says otherwise", report.contradicted),
         ("Approved edits that were replaced, because the file changed the value", report.replaced),

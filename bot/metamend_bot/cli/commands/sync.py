@@ -9,6 +9,7 @@ from metamend_bot.cli.progress import progress_bar
 from metamend_bot.wiring import Installation
 from metamend_core.ports.source import SourceError
 from metamend_core.refusals import Refusal
+from metamend_core.usecases import testing
 from metamend_core.usecases.sync import Report, source_called, sync
 from metamend_core.usecases.sync_state import AlreadySyncing
 
@@ -35,6 +36,7 @@ async def command(here: Installation, names: tuple[str, ...], full: bool, prune:
             results.append({"source": source.name, "error": str(error)})
             click.echo(inert(f"{source.name} was not synced: {error}"), err=True)
             continue
+        await testing.ask(here.runner, source.name)
         results.append(msgspec.structs.asdict(report))
         if not as_json:
             say(_summary(report))

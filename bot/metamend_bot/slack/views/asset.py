@@ -9,6 +9,7 @@ from metamend_bot.slack.tokens import target_token
 from metamend_bot.slack.views import menus
 from metamend_bot.slack.views.card import gist, names
 from metamend_bot.slack.views.diff import summary
+from metamend_bot.slack.views.work import link_pieces
 from metamend_core.assets import BUILT_IN, Asset
 from metamend_core.documents import COLUMNS, UPSTREAM, Document, counted
 from metamend_core.events import Event, Happened
@@ -103,6 +104,10 @@ def _body(view: AssetView, most: int, room: int) -> Iterator[Block]:
     if view.tasks:
         items = [_task(task, org, width) for task in view.tasks[: min(most, 5)]]
         yield _listing(b.counted(len(view.tasks), "open task"), items, len(view.tasks))
+    if work := list({link.item.url: link for link in view.work}.values()):
+        yield _listing(
+            "Being worked on", [link_pieces(link, org) for link in work[: min(most, 4)]], len(work)
+        )
     if view.history:
         yield _listing("History", [_event(event, org, width) for event in view.history[: min(most, 4)]], 0)
     if ways := _ways_on(view, most):

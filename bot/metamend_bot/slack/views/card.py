@@ -6,6 +6,7 @@ from typing import Literal
 from metamend_bot.slack import blocks as b
 from metamend_bot.slack.actions import CARD_BUTTONS, STORED_CARD_BUTTONS, Action
 from metamend_bot.slack.blocks import Block, Element, Form, Message, Piece
+from metamend_bot.slack.views import work
 from metamend_bot.slack.views.diff import change_blocks, summary
 from metamend_core.assets import BUILT_IN
 from metamend_core.audience import new_owners
@@ -33,11 +34,13 @@ def card(
     """`viewer` is the one person who sees this copy, if it is private."""
     task, org = view.task, view.org
     head = [b.line(*_headline(view))]
-    tail = [*_remarks(view), *_status(view, viewer), _footer(view, viewer)]
-    buttons = _buttons(task, viewer)
+    tail = [*work.task_links(view.links, org), *_remarks(view), *_status(view, viewer), _footer(view, viewer)]
+    buttons = [*_buttons(task, viewer), *work.issue_button(view, viewer)]
     if isinstance(task, ChangeRequest):
         room = budget - b.size([head, tail, buttons]) - 450
         body, whole = change_blocks(task.change, org, max(room, 1_000), task.found)
+    elif task.incident:
+        body, whole = work.failing_tests(task, org), True
     else:
         body = [b.rich(b.quote(b.cut(task.question, 1_500)))] if task.question else []
         whole = b.units(task.question) <= 1_500
@@ -79,13 +82,15 @@ def gist(task: Task, org: Org, limit: int = 150) -> str:
     """What the task is about, in a few words."""
     if isinstance(task, ChangeRequest):
         return summary(task.change, org, limit)
-    return b.cut(f"needs {_needed(task, org)}", limit)
+    return b.cut(work.failing_words(task) if task.incident else f"needs {_needed(task, org)}", limit)
 
 
 def state(view: TaskView) -> str:
     """Where the task stands, in a few words."""
     task = view.task
     who = view.org.name(task.proposer) if task.proposer else "Metamend"
+    if task.waiting and isinstance(task, OpenTask) and task.incident:
+        return "Incident"
     if task.status is Status.OPEN:
         return f"{who} {'proposes' if isinstance(task, ChangeRequest) else 'asks'}"
     return "Approved" if task.status is Status.APPLYING else task.status.capitalize()
@@ -112,6 +117,8 @@ def _headline(view: TaskView) -> list[Piece]:
     who = b.bold(names(org, task.proposers, most=3) or "Metamend")
     asset = b.code(task.asset, 500)
     if isinstance(task, OpenTask):
+        if task.incident:
+            return work.incident_headline(task)
         if not task.proposers:
             return [asset, f" {'needs' if task.live else 'needed'} {_needed(task, org)}"]
         return [who, f" asked for {_needed(task, org)} on ", asset]
@@ -185,6 +192,8 @@ def _status(view: TaskView, viewer: str) -> list[Block]:
             ]
         case Status.FAILED:
             pieces = [b.bold("Failed."), f" Approved{by}, but not applied{where}: {note}"]
+        case Status.RESOLVED if isinstance(task, OpenTask) and note:
+            pieces = [b.bold("Resolved."), f" {note}"]
         case Status.RESOLVED if isinstance(task, OpenTask):
             pieces = [b.bold("Resolved."), f" It was filled in{by}." if who else " The catalog has it now."]
         case Status.RESOLVED:
@@ -237,7 +246,8 @@ def _buttons(task: Task, viewer: str) -> list[Element]:
         return [*([button("Revise", Action.REVISE)] if revise else []), button("Withdraw", Action.WITHDRAW)]
     reassign = button("Reassign", Action.REASSIGN)
     if isinstance(task, OpenTask):
-        return [button("Answer", Action.ANSWER, "primary"), button("Dismiss", Action.REJECT), reassign]
+        answer = [] if task.incident else [button("Answer", Action.ANSWER, "primary")]
+        return [*answer, button("Dismiss", Action.REJECT), reassign]
     if task.status is Status.CONFLICTED:
         return [
             button("Use proposed", Action.APPROVE, "danger"),

@@ -38,6 +38,10 @@ def notice(event: Event, view: TaskView, viewer: str, *, under_card: bool) -> Me
             words = f"{who} asks you to decide #{task.id}."
         case Happened.DECLINED:
             words = f"{who} declined to be an owner of {task.asset}."
+        case Happened.STALLED:
+            words = event.note + (f" #{task.id} stays open." if task.waiting else "")
+        case Happened.REOPENED:
+            words = f"#{task.id} is open again: {event.note}"
         case Happened.CONFLICTED:
             words = f"#{task.id} was not written, as the value had changed. Please choose on its card."
         case Happened.FAILED:

@@ -10,6 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from metamend_core.ports.source import Refused
+from metamend_core.quality import Outcome, QualityResult, short_name
 from metamend_storage.catalogs.datahub.client import Client, Stored
 from metamend_storage.catalogs.datahub.urns import id_of
 from metamend_storage.remote import patiently
@@ -17,24 +18,14 @@ from metamend_storage.remote import patiently
 RUNS_PER_ASSERTION = 20
 
 _AT_ONCE = 8
-_LONGEST_NAME = 200
-
-
-class AssertionResult(Struct, frozen=True):
-    ref: str
-    """The asset that was checked."""
-    assertion: str
-    name: str
-    passed: bool
-    at: datetime
-    message: str
+_PASSED = {"SUCCESS": True, "FAILURE": False}
+"""A run that has only begun, or could not be made, says nothing about the data."""
 
 
 class _Result(Struct, rename="camel"):
     """Counts alone. A result's other fields can quote the rows that failed, so they are never decoded."""
 
     type: str
-    row_count: int | None = None
     unexpected_count: int | None = None
 
 
@@ -44,7 +35,7 @@ class _Run(Struct, rename="camel"):
     result: _Result | None = None
 
 
-async def results_since(client: Client, since: datetime) -> AsyncIterator[AssertionResult]:
+async def results_since(client: Client, since: datetime) -> AsyncIterator[QualityResult]:
     async for page in client.scroll("assertion", ["assertionKey", "assertionInfo"]):
         for start in range(0, len(page), _AT_ONCE):
             calls = (patiently(partial(_results, client, held, since)) for held in page[start:][:_AT_ONCE])
@@ -55,7 +46,7 @@ async def results_since(client: Client, since: datetime) -> AsyncIterator[Assert
                     yield result
 
 
-async def _results(client: Client, assertion: Stored, since: datetime) -> list[AssertionResult]:
+async def _results(client: Client, assertion: Stored, since: datetime) -> list[QualityResult]:
     body = {
         "urn": assertion.urn,
         "entity": "assertion",
@@ -71,16 +62,18 @@ async def _results(client: Client, assertion: Stored, since: datetime) -> list[A
     except (msgspec.DecodeError, KeyError):
         raise Refused(f"The results of {assertion.urn} in {client.name} are not as expected.") from None
     return [
-        AssertionResult(
-            run.assertee_urn,
-            assertion.urn,
-            _name(assertion),
-            run.result.type == "SUCCESS",
-            datetime.fromtimestamp(run.timestamp_millis / 1000, UTC),
-            _message(run.result),
+        QualityResult(
+            Outcome(
+                test=assertion.urn,
+                name=_name(assertion),
+                passed=_PASSED[run.result.type],
+                at=datetime.fromtimestamp(run.timestamp_millis / 1000, UTC),
+                failures=run.result.unexpected_count or None,
+            ),
+            ref=run.assertee_urn,
         )
         for run in sorted(runs, key=lambda run: run.timestamp_millis)
-        if run.result and run.result.type != "INIT"
+        if run.result and run.result.type in _PASSED
     ]
 
 
@@ -89,14 +82,4 @@ def _name(assertion: Stored) -> str:
     native = info.get("datasetAssertion", {}).get("nativeType")
     kind = info.get("type", "").replace("_", " ").lower()
     name = info.get("description") or native or f"{kind} check {id_of(assertion.urn)}"
-    return " ".join(name.split())[:_LONGEST_NAME]
-
-
-def _message(result: _Result) -> str:
-    if result.type == "SUCCESS":
-        return "Passed."
-    if result.type == "ERROR":
-        return "The check could not run."
-    if result.unexpected_count and result.row_count:
-        return f"{result.unexpected_count:,} of {result.row_count:,} rows failed."
-    return "Failed."
+    return short_name(name)

@@ -8,6 +8,7 @@ from pathlib import Path
 from metamend_core.assets import Asset
 from metamend_core.changes import Change
 from metamend_core.ports.source import Credit, Finding, Page, Record, Refused
+from metamend_core.quality import QualityResult
 from metamend_core.tasks import Pending
 from metamend_storage.catalogs.datahub import assertions, checkup, pages, vetting
 from metamend_storage.catalogs.datahub.client import Client
@@ -76,7 +77,7 @@ class DataHub:
         await self._route.recall(receipt)
         raise Refused(f"The change was sent, but {self.name} never showed it. {self._route.advice}".strip())
 
-    def assertion_results(self, since: datetime) -> AsyncIterator[assertions.AssertionResult]:
+    def assertion_results(self, since: datetime) -> AsyncIterator[QualityResult]:
         """The latest finished runs of each data quality check, oldest to newest."""
         return assertions.results_since(self._client, since)
 

@@ -8,7 +8,8 @@ from urllib.parse import quote
 from msgspec import Struct
 from yarl import URL
 
-from metamend_core.ports.source import Faltered, Refused, Unavailable
+from metamend_core.ports.source import Refused
+from metamend_storage.forges import github_api, require_ok
 from metamend_storage.remote import Remote
 
 
@@ -87,20 +88,8 @@ class Forge(ABC):
         reply = await self._remote.call(
             method, self._home + path, headers=self._headers, query=query, json=json
         )
-        if reply.ok:
-            return reply.json()
-        if reply.status >= 500:
-            raise Faltered(f"{self.title} answered {reply.status}.")
-        # GitHub says "slow down" with a 403 as well.
-        if reply.status == 403 and b"rate limit" in reply.body.lower():
-            wait = reply.headers.get("Retry-After", "")
-            raise Unavailable(
-                f"{self.title} asks us to slow down.", retry_after=int(wait) if wait.isdecimal() else 60
-            )
-        advice = "Check the address and the token's rights."
-        if reply.status in (400, 409, 422):
-            advice = "It did not accept the request."
-        raise Refused(f"{self.title} answered {reply.status} for {self._path}. {advice}")
+        require_ok(reply, self._path)
+        return reply.json()
 
 
 class GitHub(Forge):
@@ -113,10 +102,7 @@ class GitHub(Forge):
         return f"{self.web}/blob/{quote(branch)}/{quote(path)}"
 
     def _locate(self, repository: URL, api_url: str | None) -> str:
-        usual = (
-            "https://api.github.com" if repository.host == "github.com" else f"{repository.origin()}/api/v3"
-        )
-        return f"{api_url or usual}/repos/{quote(self._path)}"
+        return f"{api_url or github_api(repository)}/repos/{quote(self._path)}"
 
     async def _from_branch(self, branch: str) -> list[Request]:
         # Without the owner before it, GitHub ignores the filter and lists everything.

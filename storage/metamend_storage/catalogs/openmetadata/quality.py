@@ -1,41 +1,31 @@
 """The results of data quality tests, out of the server's change events.
 
-Such an event can carry real rows that failed the test. Only the fields named here are parsed.
+Such an event can carry real rows, also in its message. Only the fields named here are parsed.
 """
 
 import re
-import textwrap
 from datetime import UTC, datetime
 from typing import Annotated, TypeVar
+from uuid import UUID
 
 import msgspec
-from msgspec import Meta, Raw, Struct
+from msgspec import Meta, Raw
 
+from metamend_core.quality import Outcome, QualityResult, short_name
 from metamend_storage.catalogs.openmetadata.names import shown
 from metamend_storage.catalogs.openmetadata.wire import Wire
 
 T = TypeVar("T")
-MESSAGE_LIMIT = 300
-_TABLE = re.compile(r"<#E::table::(.+?)(?:::.*)?>")
+_TABLE = re.compile(r"<#E::table::(.+?)(?:::columns::(.+?))?(?:::.*)?>")
 _PASSED = {"Success": True, "Failed": False}
 """A run that is queued or was aborted says nothing about the data."""
 _YEAR_3000 = 32_503_680_000_000
 
 
-class QualityResult(Struct, frozen=True):
-    asset: str
-    test_id: str
-    test_name: str
-    passed: bool
-    at: datetime
-    """When the test ran. Results can arrive late and out of order."""
-    message: str
-
-
 class _Run(Wire):
     test_case_status: str
     timestamp: Annotated[int, Meta(ge=0, le=_YEAR_3000)]
-    result: str | None = None
+    failed_rows: Annotated[int, Meta(ge=0)] | None = None
 
 
 class _Case(Wire):
@@ -56,7 +46,7 @@ class _Changes(Wire):
 
 class _Event(Wire):
     entity_type: str
-    entity_id: str
+    entity_id: UUID
     entity: Raw
     change_description: _Changes
 
@@ -76,12 +66,15 @@ def quality_results(body: bytes) -> list[QualityResult]:
     table = _TABLE.fullmatch(case.entity_link)
     return [
         QualityResult(
-            asset=shown(table[1]),
-            test_id=event.entity_id,
-            test_name=case.display_name or case.name,
-            passed=_PASSED[run.test_case_status],
-            at=datetime.fromtimestamp(run.timestamp / 1000, UTC),
-            message=textwrap.shorten((run.result or "")[: 2 * MESSAGE_LIMIT], MESSAGE_LIMIT, placeholder="…"),
+            Outcome(
+                test=str(event.entity_id),
+                name=short_name(case.display_name or case.name),
+                passed=_PASSED[run.test_case_status],
+                at=datetime.fromtimestamp(run.timestamp / 1000, UTC),
+                failures=run.failed_rows or None,
+                column=short_name(table[2] or "") or None,
+            ),
+            name=shown(table[1]),
         )
         for run in runs
         if table and run.test_case_status in _PASSED

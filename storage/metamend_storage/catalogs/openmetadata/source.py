@@ -7,8 +7,9 @@ from msgspec.structs import replace
 from metamend_core.assets import Asset
 from metamend_core.changes import Change
 from metamend_core.ports.source import Credit, Finding, Page, Record
+from metamend_core.quality import QualityResult
 from metamend_core.tasks import Pending
-from metamend_storage.catalogs.openmetadata import checkup, labels, names, vetting, webhook, writing
+from metamend_storage.catalogs.openmetadata import checkup, labels, names, quality, vetting, webhook, writing
 from metamend_storage.catalogs.openmetadata.api import Api
 from metamend_storage.catalogs.openmetadata.directory import Directory
 from metamend_storage.catalogs.openmetadata.options import Options
@@ -63,6 +64,9 @@ class OpenMetadata:
         secret = self._options.webhook_secret
         webhook.verify(secret.get_secret_value() if secret else "", headers, body)
         return webhook.refs_in(body)
+
+    def test_results(self, body: bytes) -> list[QualityResult]:
+        return quality.quality_results(body)
 
     async def check(self) -> list[Finding]:
         return await checkup.check(self._api)

@@ -172,14 +172,15 @@ async def test_assertion_results_hold_counts_and_no_rows(server, source):
         (40, urn, {"type": "INIT"}),
         (50, urn, None),
         (60, "urn:li:assertion:a2", {"type": "ERROR", **rows}),
+        (70, "urn:li:assertion:a2", {"type": "FAILURE"}),
     ]:
         run = {"timestampMillis": second * 1000, "assertionUrn": assertion, "asserteeUrn": ORDERS}
         server.runs.append(run | {"result": result})
     results = [result async for result in source.assertion_results(datetime.fromtimestamp(10, UTC))]
 
-    assert [(r.name, r.passed, r.at.timestamp(), r.message) for r in results] == [
-        ("email is never null", False, 20, "3 of 5,000 rows failed."),
-        ("email is never null", True, 30, "Passed."),
-        ("data schema check a2", False, 60, "The check could not run."),
+    assert [(o.name, o.passed, o.at.timestamp(), o.failures) for o in (r.outcome for r in results)] == [
+        ("email is never null", False, 20, 3),
+        ("email is never null", True, 30, None),
+        ("data schema check a2", False, 70, None),
     ]
-    assert (results[0].ref, results[0].assertion) == (ORDERS, urn)
+    assert (results[0].ref, results[0].outcome.test) == (ORDERS, urn)

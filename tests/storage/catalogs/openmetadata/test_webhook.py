@@ -4,9 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from metamend_core.quality import Outcome, QualityResult
 from metamend_core.tasks import Status
 from metamend_core.usecases import propose, sync
-from metamend_storage.catalogs.openmetadata.quality import MESSAGE_LIMIT, QualityResult, quality_results
+from metamend_storage.catalogs.openmetadata.quality import quality_results
 from metamend_storage.catalogs.openmetadata.webhook import refs_in
 from tests.company import BOB
 from tests.standins.openmetadata import Server, small_sample
@@ -64,20 +65,20 @@ async def test_posts_about_no_asset_are_taken_and_name_nothing(serve):
 def test_a_test_result_becomes_plain_values_without_its_rows(strings):
     event = result_event("Failed")
     at = datetime(2027, 1, 15, 8, tzinfo=UTC)
-    assert results(event, events_hold_json_strings=strings) == [
-        QualityResult(ORDERS, event["entityId"], "email_not_null", False, at, "Found 3 nulls.")
-    ]
+    outcome = Outcome(test=event["entityId"], name="email_not_null", passed=False, at=at, column="email")
+    assert results(event, events_hold_json_strings=strings) == [QualityResult(outcome, name=ORDERS)]
 
 
 def test_only_finished_runs_count():
-    passed = {s: [r.passed for r in results(result_event(s))] for s in ("Success", "Aborted", "Queued")}
+    passed = {
+        s: [r.outcome.passed for r in results(result_event(s))] for s in ("Success", "Aborted", "Queued")
+    }
     assert passed == {"Success": [True], "Aborted": [], "Queued": []}
 
 
-def test_a_test_of_a_whole_table_with_a_long_message():
-    [result] = results(result_event("Failed", f"<#E::table::{CLIENT}>", result="Too few.\n" * 1000))
-    assert result.asset == CLIENT
-    assert MESSAGE_LIMIT - 10 < len(result.message) <= MESSAGE_LIMIT
+def test_a_test_of_a_whole_table_with_a_count():
+    [result] = results(result_event("Failed", f"<#E::table::{CLIENT}>", failedRows=7))
+    assert (result.name, result.outcome.column, result.outcome.failures) == (CLIENT, None, 7)
 
 
 @pytest.mark.parametrize("fault", [{"timestamp": 10**18}, {"timestamp": None}, {"link": "elsewhere"}])

@@ -1,0 +1,89 @@
+"""Telling of a data test that failed, or that passes again."""
+
+from datetime import datetime, timedelta
+from typing import Annotated, Literal, TypedDict
+
+from msgspec import Meta, Struct
+
+from metamend_bot.api import shapes
+from metamend_bot.api.routes import PREFIX, Answer, Call, Id, Route
+from metamend_bot.task_json import task_json
+from metamend_core.assets import NAME_LIMIT
+from metamend_core.context import Context
+from metamend_core.incidents import Effect
+from metamend_core.quality import LONGEST_NAME, Outcome, short_name
+from metamend_core.refusals import Refusal
+from metamend_core.usecases import machines, testing
+
+CLOCK_SKEW = timedelta(minutes=5)
+_Name = Annotated[str, Meta(min_length=1, max_length=LONGEST_NAME)]
+
+
+class Pass(Struct, kw_only=True, forbid_unknown_fields=True):
+    """One run of one test. `at` is when it ran, and is now unless it is given."""
+
+    asset: Annotated[str, Meta(min_length=1, max_length=NAME_LIMIT)]
+    test: _Name
+    at: Annotated[datetime, Meta(tz=True)] | None = None
+
+
+class Failure(Pass, kw_only=True):
+    """A run that failed. `failures` counts the rows; the rows themselves are not taken."""
+
+    column: _Name | None = None
+    failures: Id | None = None
+
+
+class Noted(TypedDict):
+    outcome: Literal["opened", "updated", "closed", "unchanged"]
+    task: shapes.Task | None
+
+
+def open_incident(cx: Context, call: Call) -> Answer:
+    """Tell of a test that failed.
+
+    This opens an incident for the asset's team, or quietly updates the one that is open.
+    """
+    failure: Failure = call.body
+    column = short_name(failure.column or "") or None
+    return _note(cx, call, passed=False, failures=failure.failures, column=column)
+
+
+def resolve_incident(cx: Context, call: Call) -> Answer:
+    """Tell of a test that passed.
+
+    The incident closes once none of its tests fails. Only tests that came through the API pass this way.
+    """
+    return _note(cx, call, passed=True)
+
+
+def _note(
+    cx: Context, call: Call, *, passed: bool, failures: int | None = None, column: str | None = None
+) -> Answer:
+    run: Pass = call.body
+    asset = machines.asset(cx, call.token, run.asset, lock=True)
+    if not (name := short_name(run.test)):
+        raise Refusal("Give the test a name.")
+    if run.at and run.at > cx.now + CLOCK_SKEW:
+        raise Refusal("“at” lies in the future, so later results would be ignored. Check its time zone.")
+    outcome = Outcome(
+        test=f"api:{name.casefold()}",
+        name=name,
+        passed=passed,
+        at=run.at or cx.now,
+        failures=failures,
+        column=column,
+    )
+    [(effect, task)] = testing.note(cx, [(asset, [outcome])], call.token.handle)
+    body = {"outcome": effect, "task": task_json(task) if task else None}
+    return (
+        Answer(body, 201, f"{PREFIX}/tasks/{task.id}") if task and effect is Effect.OPENED else Answer(body)
+    )
+
+
+ROUTES = [
+    Route(
+        method="POST", path="/incidents", handle=open_incident, body=Failure, answers={200: Noted, 201: Noted}
+    ),
+    Route(method="POST", path="/incidents/resolve", handle=resolve_incident, body=Pass, answers={200: Noted}),
+]

@@ -1,0 +1,96 @@
+"""What we need of a tracker."""
+
+import hmac
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import Any, ClassVar, Generic, TypeVar
+
+import msgspec
+from yarl import URL
+
+from metamend_core.links import TITLES, Item, Tracker
+from metamend_core.ports.source import Refused
+from metamend_core.tracker_policy import TrackerPolicy
+from metamend_storage.forges import require_ok
+from metamend_storage.remote import Remote, Reply
+
+P = TypeVar("P", bound=TrackerPolicy, covariant=True)
+T = TypeVar("T")
+TIMEOUT_SECONDS = 20
+
+
+class Client(ABC, Generic[P]):
+    """Every address that it calls starts with the one in the policy file."""
+
+    tracker: ClassVar[Tracker]
+
+    def __init__(self, policy: P) -> None:
+        self.policy = policy
+        self.title = TITLES[self.tracker]
+
+    @abstractmethod
+    def identify(self, url: URL) -> Item | None:
+        """The item whose page this is, under an address that we built. Makes no call."""
+
+    @abstractmethod
+    def is_signed(self, secret: str, headers: Mapping[str, str], body: bytes) -> bool: ...
+
+    @abstractmethod
+    def hear(self, body: bytes) -> Item | None:
+        """What a verified delivery says, if it is about an item. Raises `ValueError` if it is malformed."""
+
+    @abstractmethod
+    async def look_up(self, item: Item) -> Item:
+        """Raises `SourceError`."""
+
+    @property
+    @abstractmethod
+    def api(self) -> str: ...
+
+    @property
+    def authorization(self) -> str:
+        return f"Bearer {self.token}"
+
+    @property
+    def token(self) -> str:
+        return self.policy.token.get_secret_value().strip() if self.policy.token else ""
+
+    def path_of(self, url: URL) -> str | None:
+        """What follows this tracker's address, if that is how a URL starts."""
+        site = URL(self.policy.url)
+        base = site.path.rstrip("/") + "/"
+        ours = (url.host or "").removeprefix("www.") == (site.host or "").removeprefix("www.")
+        same_port = url.port == site.port or (url.is_default_port() and site.is_default_port())
+        return url.path.removeprefix(base) if ours and same_port and url.path.startswith(base) else None
+
+    async def call(self, method: str, path: str, *, query: Any = None, json: Any = None) -> Reply:
+        headers = {"Authorization": self.authorization, "Accept": "application/json"}
+        remote = Remote(self.title, timeout=TIMEOUT_SECONDS)
+        try:
+            return await remote.call(method, self.api + path, headers=headers, query=query, json=json)
+        finally:
+            await remote.close()
+
+    async def get(self, path: str, shape: type[T], subject: str, query: Any = None) -> T:
+        reply = await self.call("GET", path, query=query)
+        require_ok(reply, subject)
+        try:
+            return msgspec.json.decode(reply.body, type=shape)
+        except ValueError as error:
+            raise Refused(f"What {self.title} says of {subject} is not as expected: {error}.") from None
+
+
+def equal(given: str, due: str) -> bool:
+    return hmac.compare_digest(given.encode(errors="replace"), due.encode())
+
+
+def hub_signature(secret: str, body: bytes) -> str:
+    """Jira and GitHub sign alike, under different headers."""
+    return "sha256=" + hmac.digest(secret.encode(), body, "sha256").hex()
+
+
+def moment(text: str) -> datetime:
+    """Jira has no colon in its offset, and GitLab's webhooks may end in " UTC"."""
+    time = datetime.fromisoformat(text.replace(" UTC", "Z").replace(" +", "+").replace(" -", "-"))
+    return time if time.tzinfo else time.replace(tzinfo=UTC)

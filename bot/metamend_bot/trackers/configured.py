@@ -1,0 +1,48 @@
+"""The trackers of the policy file, and what a pasted address means among them."""
+
+import re
+
+from yarl import URL
+
+from metamend_bot.trackers.base import Client
+from metamend_bot.trackers.github import GitHub
+from metamend_bot.trackers.gitlab import GitLab
+from metamend_bot.trackers.jira import KEY, Jira
+from metamend_core.links import Item, Tracker
+from metamend_core.policy import Policy
+from metamend_core.refusals import Refusal, quoted
+from metamend_core.tracker_policy import TrackerPolicy
+
+LONGEST_URL = 500
+
+
+def clients(policy: Policy) -> dict[Tracker, Client[TrackerPolicy]]:
+    found = (
+        policy.jira and Jira(policy.jira),
+        policy.github and GitHub(policy.github),
+        policy.gitlab and GitLab(policy.gitlab),
+    )
+    return {client.tracker: client for client in found if client}
+
+
+def item_at(policy: Policy, pasted: str) -> Item:
+    """An address on no configured tracker is only ever shown."""
+    if policy.jira and re.fullmatch(KEY, pasted):
+        return Jira(policy.jira).named(pasted)
+    try:
+        url = URL(pasted)
+        usable = url.scheme in ("http", "https") and url.host and url.user is None and url.password is None
+    except (ValueError, IndexError):
+        usable = False
+    if not usable:
+        shown = "That" if "@" in pasted else quoted(pasted)
+        raise Refusal(
+            f"{shown} is no address of a page. Paste one that starts with https:// and has no login."
+        )
+    for client in clients(policy).values():
+        if item := client.identify(url):
+            return item
+    if len(str(url)) > LONGEST_URL:
+        raise Refusal(f"That address is longer than {LONGEST_URL} characters. Paste the page's plain one.")
+    # The host leads, in ASCII, so that nobody takes it for another.
+    return Item(key=f"{url.raw_host}{url.raw_path}".rstrip("/"), url=str(url))

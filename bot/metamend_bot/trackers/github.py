@@ -1,0 +1,135 @@
+"""GitHub's pull requests and issues."""
+
+import re
+from collections.abc import Mapping
+from urllib.parse import parse_qs
+
+import msgspec
+from msgspec import Raw, Struct
+from yarl import URL
+
+from metamend_bot.trackers.base import Client, equal, hub_signature, moment
+from metamend_core.links import DELETED, MERGED, Item, Progress, Tracker
+from metamend_core.quality import short_name
+from metamend_core.tracker_policy import GitHubPolicy
+from metamend_storage.forges import github_api
+
+_PART = r"(?!\.\.?/)[\w.-]{1,100}"
+_PAGE = re.compile(rf"({_PART}/{_PART})/(pull|issues)/0*([1-9][0-9]{{0,11}})(?:/.*)?", re.ASCII)
+
+
+class _User(Struct):
+    login: str
+
+
+class _Repository(Struct):
+    id: int
+    full_name: str
+
+
+class _Base(Struct):
+    repo: _Repository
+
+
+class _Subject(Struct, kw_only=True):
+    number: int
+    state: str
+    updated_at: str
+    assignee: _User | None = None
+
+
+class _Pull(_Subject, kw_only=True):
+    base: _Base
+    user: _User | None = None
+    draft: bool = False
+    merged: bool = False
+
+
+class _Issue(_Subject, kw_only=True):
+    id: int
+    state_reason: str | None = None
+    pull_request: Raw = Raw()
+
+
+class _Delivery(Struct):
+    action: str = ""
+    pull_request: _Pull | None = None
+    issue: _Issue | None = None
+    repository: _Repository | None = None
+    comment: Raw = Raw()
+    review: Raw = Raw()
+
+
+class GitHub(Client[GitHubPolicy]):
+    tracker = Tracker.GITHUB
+
+    @property
+    def api(self) -> str:
+        return self.policy.api_url or github_api(URL(self.policy.url))
+
+    def identify(self, url: URL) -> Item | None:
+        page = _PAGE.fullmatch(self.path_of(url) or "")
+        return self._named(page[1], page[2], int(page[3])) if page else None
+
+    def is_signed(self, secret: str, headers: Mapping[str, str], body: bytes) -> bool:
+        return equal(headers.get("X-Hub-Signature-256", ""), hub_signature(secret, body))
+
+    def hear(self, body: bytes) -> Item | None:
+        if body.startswith(b"payload="):
+            # The content type that a new webhook has until someone changes it.
+            body = parse_qs(body.decode(), keep_blank_values=True)["payload"][0].encode()
+        said = msgspec.json.decode(body, type=_Delivery)
+        # Events about comments and reviews carry a part of their subject, and share its `action` words.
+        if said.comment or said.review:
+            return None
+        if said.pull_request:
+            return self._pull(said.pull_request)
+        if said.issue and said.repository and not said.issue.pull_request:
+            return self._issue(said.repository.full_name, said.issue, deleted=said.action == "deleted")
+        return None
+
+    async def look_up(self, item: Item) -> Item:
+        repository, _, number = item.key.rpartition("#")
+        if not item.url.endswith(f"/pull/{number}"):
+            issue = await self.get(f"/repos/{repository}/issues/{number}", _Issue, item.key)
+            if not issue.pull_request:
+                return self._issue(repository, issue)
+        return self._pull(await self.get(f"/repos/{repository}/pulls/{number}", _Pull, item.key))
+
+    def _named(self, repository: str, kind: str, number: int) -> Item:
+        url = f"{self.policy.url}/{repository}/{kind}/{number}"
+        return Item(tracker=self.tracker, key=f"{repository}#{number}", url=url)
+
+    def _pull(self, pull: _Pull) -> Item:
+        progress, state = Progress.OPEN, "a draft" if pull.draft else "open"
+        # `merge_commit_sha` is set on requests that were never merged.
+        if pull.merged:
+            progress, state = Progress.DONE, MERGED
+        elif pull.state == "closed":
+            progress, state = Progress.DROPPED, "closed unmerged"
+        worker = pull.assignee or pull.user
+        return msgspec.structs.replace(
+            self._named(pull.base.repo.full_name, "pull", pull.number),
+            remote_id=f"{pull.base.repo.id}/{pull.number}",
+            progress=progress,
+            state=state,
+            worker=short_name(worker.login) if worker else "",
+            as_of=moment(pull.updated_at),
+        )
+
+    def _issue(self, repository: str, issue: _Issue, *, deleted: bool = False) -> Item:
+        progress, state = Progress.OPEN, "open"
+        if deleted:
+            progress, state = Progress.DROPPED, DELETED
+        elif issue.state == "closed" and issue.state_reason in ("not_planned", "duplicate"):
+            progress, state = Progress.DROPPED, f"closed as {issue.state_reason.replace('_', ' ')}"
+        elif issue.state == "closed":
+            progress, state = Progress.DONE, "completed"
+        return msgspec.structs.replace(
+            self._named(repository, "issues", issue.number),
+            remote_id=f"issue/{issue.id}",
+            progress=progress,
+            state=state,
+            worker=short_name(issue.assignee.login) if issue.assignee else "",
+            as_of=moment(issue.updated_at),
+        )

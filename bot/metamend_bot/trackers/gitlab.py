@@ -1,0 +1,129 @@
+"""GitLab's merge requests and issues."""
+
+import re
+from collections.abc import Mapping
+from urllib.parse import quote
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+from yarl import URL
+
+from metamend_bot.trackers.base import Client, equal, moment
+from metamend_bot.trackers.outbound import signature
+from metamend_core.links import MERGED, Item, Progress, Tracker
+from metamend_core.quality import short_name
+from metamend_core.tracker_policy import GitLabPolicy
+from metamend_core.webhooks import signing_key
+
+_REQUESTS, _ISSUES = "merge_requests", "issues"
+_SIGNS = {_REQUESTS: "!", _ISSUES: "#"}
+_KINDS = {"merge_request": _REQUESTS, "issue": _ISSUES}
+_PART = r"\w[\w.-]{0,99}"
+_PAGE = re.compile(
+    rf"({_PART}(?:/{_PART}){{1,20}}?)(?:/-)?/(merge_requests|issues|work_items)/0*([1-9][0-9]{{0,11}})(?:/.*)?",
+    re.ASCII,
+)
+
+
+class _User(Struct):
+    name: str
+
+
+class _Subject(Struct):
+    iid: int
+    state: str
+    updated_at: str
+    project_id: int | None = None
+    duplicated_to_id: int | None = None
+    moved_to_id: int | None = None
+    assignees: list[_User] | None = None
+    author: _User | None = None
+    """Webhooks have neither of these two here."""
+    links: dict[str, str | None] = msgspec.field(default={}, name="_links")
+
+
+class _Project(Struct):
+    id: int
+    path_with_namespace: str
+
+
+class _Kind(Struct):
+    object_kind: str = ""
+
+
+class _Delivery(Struct):
+    project: _Project
+    object_attributes: _Subject
+    assignees: list[_User] | None = None
+
+
+class GitLab(Client[GitLabPolicy]):
+    tracker = Tracker.GITLAB
+
+    @property
+    def api(self) -> str:
+        return self.policy.api_url or f"{self.policy.url}/api/v4"
+
+    def identify(self, url: URL) -> Item | None:
+        page = _PAGE.fullmatch(self.path_of(url) or "")
+        return (
+            self._named(page[1], _REQUESTS if page[2] == _REQUESTS else _ISSUES, int(page[3]))
+            if page
+            else None
+        )
+
+    def is_signed(self, secret: str, headers: Mapping[str, str], body: bytes) -> bool:
+        """By the secret token, which comes in clear, or by the signing token of newer versions."""
+        if equal(headers.get("X-Gitlab-Token", ""), secret):
+            return True
+        try:
+            due = signature(signing_key(secret), headers["webhook-id"], headers["webhook-timestamp"], body)
+        except (KeyError, ValueError):
+            return False
+        return any(equal(given, due) for given in headers.get("webhook-signature", "").split())
+
+    def hear(self, body: bytes) -> Item | None:
+        if not (kind := _KINDS.get(msgspec.json.decode(body, type=_Kind).object_kind)):
+            return None
+        said = msgspec.json.decode(body, type=_Delivery)
+        subject = replace(said.object_attributes, project_id=said.project.id, assignees=said.assignees)
+        return self._item(said.project.path_with_namespace, kind, subject)
+
+    async def look_up(self, item: Item) -> Item:
+        path, sign, number = re.split("([!#])", item.key)
+        kind = _REQUESTS if sign == _SIGNS[_REQUESTS] else _ISSUES
+        # A project's id outlives a rename.
+        project = item.remote_id.partition(sign)[0] or quote(path, safe="")
+        return self._item(
+            path, kind, await self.get(f"/projects/{project}/{kind}/{number}", _Subject, item.key)
+        )
+
+    def _named(self, project: str, kind: str, number: int) -> Item:
+        url = f"{self.policy.url}/{project}/-/{kind}/{number}"
+        return Item(tracker=self.tracker, key=f"{project}{_SIGNS[kind]}{number}", url=url)
+
+    def _item(self, project: str, kind: str, subject: _Subject) -> Item:
+        # It is `locked` for the moment that a merge takes.
+        progress, state = Progress.OPEN, "open"
+        if subject.state == "merged":
+            progress, state = Progress.DONE, MERGED
+        elif subject.state == "closed" and kind == _REQUESTS:
+            progress, state = Progress.DROPPED, "closed unmerged"
+        elif subject.state == "closed" and subject.moved_to_id:
+            progress, state = Progress.DROPPED, "moved to another project"
+        elif subject.state == "closed":
+            duplicate = subject.duplicated_to_id or subject.links.get("closed_as_duplicate_of")
+            progress, state = (
+                (Progress.DROPPED, "closed as duplicate") if duplicate else (Progress.DONE, "closed")
+            )
+        worker = next(iter(subject.assignees or ()), subject.author if kind == _REQUESTS else None)
+        return replace(
+            self._named(project, kind, subject.iid),
+            remote_id=f"{subject.project_id}{_SIGNS[kind]}{subject.iid}",
+            progress=progress,
+            state=state,
+            worker=short_name(worker.name) if worker else "",
+            # The API has milliseconds, and a webhook about the same moment does not.
+            as_of=moment(subject.updated_at).replace(microsecond=0),
+        )

@@ -1,0 +1,181 @@
+"""Jira Cloud and Data Center, through version 2 of the API, which both serve."""
+
+import re
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import Annotated, Any
+
+import msgspec
+from aiohttp import BasicAuth
+from msgspec import Meta, Struct
+from msgspec.structs import replace
+from yarl import URL
+
+from metamend_bot.trackers.base import Client, equal, hub_signature, moment
+from metamend_core.links import DELETED, Item, Progress, Tracker
+from metamend_core.ports.source import Faltered, Refused
+from metamend_core.quality import short_name
+from metamend_core.tracker_policy import JiraPolicy
+from metamend_storage.remote import Reply
+
+KEY = r"[A-Za-z][A-Za-z0-9_]{0,50}-[0-9]{1,12}"
+_PAGE = re.compile(rf"(?:browse|.+/issues|.+/queues/.+)/({KEY})/?")
+_FIELDS = "status,resolution,assignee,updated"
+_YEAR_3000 = 32_503_680_000_000
+
+
+class _Named(Struct):
+    name: str
+
+
+class _Category(Struct):
+    key: str
+
+
+class _Status(_Named, rename="camel"):
+    status_category: _Category
+
+
+class _Person(Struct, rename="camel"):
+    display_name: str = ""
+
+
+class _Fields(Struct):
+    status: _Status
+    updated: str
+    resolution: _Named | None = None
+    assignee: _Person | None = None
+
+
+class _Created(Struct):
+    id: Annotated[str, Meta(pattern=r"^[0-9]{1,20}\Z")]
+    key: Annotated[str, Meta(pattern=rf"^{KEY}\Z")]
+
+
+class _Issue(_Created):
+    fields: _Fields
+
+
+class _Found(Struct):
+    issues: list[_Created]
+
+
+class _Kind(Struct, rename="camel"):
+    webhook_event: str = ""
+
+
+class _Delivery(Struct):
+    issue: _Issue
+    timestamp: Annotated[int, Meta(ge=0, le=_YEAR_3000)] = 0
+
+
+class _Errors(Struct, rename="camel"):
+    error_messages: list[str] = []
+    errors: dict[str, str] = {}
+
+
+class Jira(Client[JiraPolicy]):
+    tracker = Tracker.JIRA
+
+    @property
+    def api(self) -> str:
+        return f"{self.policy.api_url or self.policy.url}/rest/api"
+
+    @property
+    def authorization(self) -> str:
+        email = self.policy.email
+        return BasicAuth(email, self.token, "utf-8").encode() if email else super().authorization
+
+    def named(self, key: str) -> Item:
+        return Item(tracker=self.tracker, key=key.upper(), url=f"{self.policy.url}/browse/{key.upper()}")
+
+    def identify(self, url: URL) -> Item | None:
+        if (path := self.path_of(url)) is None:
+            return None
+        # A board shows an issue beside it.
+        found = re.fullmatch(f"({KEY})", url.query.get("selectedIssue", "")) or _PAGE.fullmatch(path)
+        return self.named(found[1]) if found else None
+
+    def is_signed(self, secret: str, headers: Mapping[str, str], body: bytes) -> bool:
+        return equal(headers.get("X-Hub-Signature", ""), hub_signature(secret, body))
+
+    def hear(self, body: bytes) -> Item | None:
+        event = msgspec.json.decode(body, type=_Kind).webhook_event
+        if not event.startswith("jira:issue_"):
+            return None
+        delivery = msgspec.json.decode(body, type=_Delivery)
+        item = self._item(delivery.issue)
+        if event != "jira:issue_deleted":
+            return item
+        # A deleted issue comes with its last status and its last time.
+        at = max(
+            moment(delivery.issue.fields.updated), datetime.fromtimestamp(delivery.timestamp / 1000, UTC)
+        )
+        return replace(item, progress=Progress.DROPPED, state=DELETED, as_of=at)
+
+    async def look_up(self, item: Item) -> Item:
+        path = f"/2/issue/{item.remote_id or item.key}"
+        return self._item(await self.get(path, _Issue, item.key, {"fields": _FIELDS}))
+
+    async def labelled(self, label: str) -> Item | None:
+        """Cloud has withdrawn the search that Data Center has."""
+        path = "/3/search/jql" if self.policy.email else "/2/search"
+        query = {"jql": f'labels = "{label}"', "fields": "key,status", "maxResults": "1"}
+        found = await self.get(path, _Found, "a search", query)
+        return self._created(found.issues[0]) if found.issues else None
+
+    async def create(self, summary: str, description: str, label: str) -> Item:
+        """After `Refused` there is no issue. After any other `SourceError` there may be one."""
+        extra = self.policy.fields
+        labels = extra.get("labels", [])
+        fields: dict[str, Any] = extra | {
+            "project": {"key": self.policy.project},
+            "issuetype": {"name": self.policy.issue_type},
+            "summary": " ".join(summary.split()).encode()[:255].decode(errors="ignore"),
+            "description": description,
+            "labels": [*(labels if isinstance(labels, list) else [labels]), label],
+        }
+        reply = await self.call("POST", "/2/issue", json={"fields": fields})
+        if 300 <= reply.status < 500 and reply.status != 408:
+            raise Refused(f"Jira answered {reply.status}. {_reasons(reply)}")
+        try:
+            return self._created(msgspec.json.decode(reply.body, type=_Created))
+        except ValueError:
+            raise Faltered(f"Jira answered {reply.status}, and named no issue.") from None
+
+    def _created(self, issue: _Created) -> Item:
+        return replace(self.named(issue.key), remote_id=issue.id)
+
+    def _item(self, issue: _Issue) -> Item:
+        fields = issue.fields
+        progress, state = Progress.OPEN, fields.status.name
+        if fields.status.status_category.key == "done":
+            cancelled = set(map(_plain, self.policy.cancelled))
+            words = (fields.resolution.name if fields.resolution else state, state)
+            why = next((word for word in words if _plain(word) in cancelled), None)
+            progress, state = (Progress.DROPPED, f"closed as {why}") if why else (Progress.DONE, state)
+        return replace(
+            self._created(issue),
+            progress=progress,
+            state=short_name(state),
+            worker=short_name(fields.assignee.display_name) if fields.assignee else "",
+            as_of=moment(fields.updated),
+        )
+
+
+def verbatim(text: str) -> str:
+    """A description is wiki markup, in which users' text could mention people or load images."""
+    return "{noformat}\n" + re.sub(r"(?i)\{(?=noformat)", "{ ", text) + "\n{noformat}"
+
+
+def _plain(words: str) -> str:
+    return "".join(filter(str.isalnum, words.casefold()))
+
+
+def _reasons(reply: Reply) -> str:
+    try:
+        said = msgspec.json.decode(reply.body, type=_Errors)
+    except ValueError:
+        said = _Errors()
+    reasons = [*said.error_messages, *(f"{field}: {problem}" for field, problem in said.errors.items())]
+    return " ".join(reasons)[:500] or "Ask whoever runs Metamend to check the token and the project."

@@ -1,0 +1,63 @@
+"""The outbox jobs that call a tracker."""
+
+import logging
+from datetime import timedelta
+from functools import partial
+
+from metamend_bot.trackers.configured import clients
+from metamend_bot.trackers.jira import Jira
+from metamend_bot.worker import Closing
+from metamend_core.context import Runner
+from metamend_core.jobs import TryLater, Undeliverable
+from metamend_core.ports.source import Faltered, Refused, Unavailable
+from metamend_core.usecases import filing, linking
+from metamend_core.usecases.fresh import try_after
+
+SEARCH_LAG = timedelta(minutes=10)
+"""For so long after an unanswered request we search for its issue, before we believe that there is none."""
+
+log = logging.getLogger(__name__)
+
+
+async def look(runner: Runner, link_id: int) -> Closing | None:
+    link = await runner.read(lambda cx: cx.db.links.get(link_id))
+    client = clients(runner.policy).get(link.item.tracker) if link and link.item.tracker else None
+    if link is None or client is None or not client.token:
+        return None
+    try:
+        item = await client.look_up(link.item)
+    except Unavailable as outage:
+        raise try_after(outage) from None
+    except (Faltered, Refused) as error:
+        # A 404 may only mean that our token may not see it, so it is no deletion.
+        log.warning("%s was not read, and is left to the next poll: %s", link.item.key, error)
+        return None
+    return None if item == link.item else lambda cx: linking.hear(cx, item, link_id)
+
+
+async def file_issue(runner: Runner, task_id: int, summary: str, description: str) -> Closing | None:
+    order, policy = await runner.read(filing.order_of, task_id), runner.policy.jira
+    if order is None:
+        return None
+    if policy is None or not policy.project:
+        raise Undeliverable("the policy file no longer names a Jira project")
+    jira = Jira(policy)
+    try:
+        item = await jira.labelled(order.label) if order.sent_at else None
+    except Unavailable as outage:
+        raise try_after(outage) from None
+    except (Faltered, Refused) as error:
+        raise TryLater(f"The issue may exist, and cannot be searched for. {error}") from None
+    if item is None and order.sent_at and runner.clock() - order.sent_at < SEARCH_LAG:
+        raise TryLater("Jira's search does not show the issue, which it may yet.")
+    try:
+        if item is None:
+            await runner.write(filing.mark_sent, task_id, order)
+            item = await jira.create(summary, description, order.label)
+    except Refused as error:
+        return partial(filing.refused, task_id=task_id, wanted=order, reason=str(error))
+    except Unavailable as outage:
+        raise try_after(outage) from None
+    except Faltered as error:
+        raise TryLater(str(error)) from None
+    return lambda cx: filing.filed(cx, task_id, order, item)

@@ -1,0 +1,77 @@
+"""Creating the Jira issue of a task, once. Jira has no idempotency key, so a label stands in for one."""
+
+import uuid
+from datetime import datetime
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from metamend_core import decisions, jobs, rights, tracking
+from metamend_core.context import Context
+from metamend_core.decisions import Step
+from metamend_core.events import Happened
+from metamend_core.jobs import Job
+from metamend_core.links import Item, Link, Tracker
+from metamend_core.people import Person
+from metamend_core.refusals import Refusal
+from metamend_core.tasks import Place, Task
+from metamend_core.usecases import linking
+from metamend_core.usecases.find import lock_task
+from metamend_core.usecases.record import record_all
+
+FILE_ISSUE = "jira_create"
+"""Its payload is the task's id."""
+
+
+class Order(Struct, frozen=True):
+    by: str
+    closes: bool
+    label: str
+    sent_at: datetime | None = None
+    """Stored before a request leaves us, which may then have had its effect."""
+
+
+def order(cx: Context, actor: Person, task_id: int) -> Task:
+    rights.admit(actor)
+    if not (cx.policy.jira and cx.policy.jira.project):
+        raise Refusal("No Jira project is set up. Ask whoever runs Metamend to name one.")
+    task, asset = lock_task(cx, task_id)
+    facts, links = cx.facts(asset), cx.db.links.of_task(task_id)
+    if filed := next((link.item for link in links if link.item.tracker is Tracker.JIRA), None):
+        raise Refusal(f"#{task_id} has its Jira issue already: {filed.key}.")
+    decisions.require_waiting(task, facts)
+    decisions.require_say(task, actor, facts)
+    label = f"metamend-{task_id}-{uuid.uuid4().hex[:8]}"
+    wanted = Order(actor.handle, tracking.may_close(actor.handle, task, facts), label)
+    if not cx.db.memos.claim(_memo(task_id), None, wanted):
+        raise Refusal(f"The Jira issue for #{task_id} is being created. It will show on the task's card.")
+    cx.db.outbox.put([Job(topic=FILE_ISSUE, key=str(task_id), lane=FILE_ISSUE, payload=task_id)], cx.now)
+    return task
+
+
+def order_of(cx: Context, task_id: int) -> Order | None:
+    return cx.db.memos.get(_memo(task_id), Order)
+
+
+def mark_sent(cx: Context, task_id: int, wanted: Order) -> None:
+    cx.db.memos.put(_memo(task_id), None, replace(wanted, sent_at=cx.now))
+
+
+def filed(cx: Context, task_id: int, wanted: Order, item: Item) -> None:
+    task, asset = lock_task(cx, task_id)
+    cx.db.memos.forget(_memo(task_id))
+    link = Link(asset_id=asset.id, task_id=task_id, item=item, by=wanted.by, closes=wanted.closes)
+    linking.attach(cx, task, asset, link, limited=False)
+
+
+def refused(cx: Context, task_id: int, wanted: Order, reason: str) -> None:
+    """Nothing was created, so the button works again."""
+    task, asset = lock_task(cx, task_id)
+    cx.db.memos.forget(_memo(task_id))
+    step = Step(task).then(cx.facts(asset), Happened.STALLED, saying=f"No Jira issue was created. {reason}")
+    record_all(cx, [(step, asset)], silent=True)
+    cx.db.outbox.put([jobs.give_notice(step.events[0], Place(person=wanted.by))], cx.now)
+
+
+def _memo(task_id: int) -> str:
+    return f"{FILE_ISSUE}/{task_id}"

@@ -1,0 +1,126 @@
+"""Taking in the results of data tests, from a file, a catalog or the API."""
+
+import logging
+from collections.abc import AsyncIterator, Mapping, Sequence
+from datetime import datetime, timedelta
+from typing import Protocol, runtime_checkable
+
+from msgspec import Struct
+
+from metamend_core import incidents
+from metamend_core.assets import Asset, name_key
+from metamend_core.context import Context, Runner
+from metamend_core.incidents import Effect
+from metamend_core.ports.source import SourceError
+from metamend_core.quality import Check, Outcome, QualityResult, Suite
+from metamend_core.tasks import OpenTask, Task
+from metamend_core.usecases.record import record_all
+
+FIRST_LOOK_BACK = timedelta(days=7)
+LOOK_BACK = timedelta(days=2)
+"""A catalog may be told of a run long after it happened."""
+_ASSETS_AT_ONCE = 50
+_NAMESAKES = 10
+
+log = logging.getLogger(__name__)
+
+
+@runtime_checkable
+class Testing(Protocol):
+    """A source that has to be asked for its test results."""
+
+    def assertion_results(self, since: datetime) -> AsyncIterator[QualityResult]: ...
+
+
+class Tally(Struct):
+    passed: int = 0
+    failed: int = 0
+    opened: int = 0
+    updated: int = 0
+    closed: int = 0
+    unknown: list[str] = []
+    """The assets that have results and are not in the catalog, or not under one name."""
+
+
+async def take_in(
+    runner: Runner, results: Sequence[QualityResult], *, by: str, source: str = "", suite: Suite | None = None
+) -> Tally:
+    """In short batches. All results of an asset go together, so that it gets one card for them."""
+    passed = sum(result.outcome.passed for result in results)
+    tally = Tally(passed, len(results) - passed)
+    grouped: dict[tuple[str, str], list[Outcome]] = {}
+    for result in results:
+        grouped.setdefault((result.ref, result.name), []).append(result.outcome)
+    subjects = list(grouped.items())
+    for start in range(0, len(subjects), _ASSETS_AT_ONCE):
+        batch = dict(subjects[start : start + _ASSETS_AT_ONCE])
+        effects, unknown = await runner.write(_take_batch, batch, by, source, suite)
+        tally.opened += effects.count(Effect.OPENED)
+        tally.updated += effects.count(Effect.UPDATED)
+        tally.closed += effects.count(Effect.CLOSED)
+        tally.unknown += unknown
+    return tally
+
+
+async def ask(runner: Runner, name: str) -> None:
+    """For a source that has just been synced, and so has its assets here."""
+    source, memo, began = runner.sources[name], f"tests/asked/{name}", runner.clock()
+    if not isinstance(source, Testing):
+        return
+    last = await runner.read(lambda cx: cx.db.memos.get(memo, datetime))
+    since = last - LOOK_BACK if last else began - FIRST_LOOK_BACK
+    try:
+        results = [result async for result in source.assertion_results(since)]
+    except SourceError as error:
+        log.warning("The test results of %s were not read, and are left to the next sync: %s", name, error)
+        return
+    await take_in(runner, results, by=name, source=name)
+    await runner.write(lambda cx: cx.db.memos.put(memo, None, began))
+
+
+def note(
+    cx: Context, results: Sequence[tuple[Asset, Sequence[Outcome]]], by: str, suite: Suite | None = None
+) -> list[tuple[Effect, Task | None]]:
+    """For locked assets. Gives for each what its results did, and to which incident."""
+    known: dict[int, dict[str, Check]] = {asset.id: {} for asset, _ in results}
+    for check in cx.db.checks.of(known):
+        known[check.asset_id][check.outcome.test] = check
+    task_ids = {check.task_id for checks in known.values() for check in checks.values() if check.task_id}
+    tasks = [task for task in cx.db.tasks.several(task_ids) if isinstance(task, OpenTask)]
+    done = []
+    for asset, found in results:
+        own = {task.id: task for task in tasks if task.asset_id == asset.id}
+        turn = incidents.turn(asset, known[asset.id], own, found, cx.facts(asset), by=by, suite=suite)
+        task: Task | None = next((each for each in own.values() if each.live), None)
+        if turn.step:
+            [task] = record_all(cx, [(turn.step, asset)], silent=turn.quiet)
+        told = (Check(asset.id, outcome, task.id if task else None) for outcome in turn.told)
+        cx.db.checks.put([*turn.checks, *told])
+        done.append((turn.effect, task))
+    return done
+
+
+def _take_batch(
+    cx: Context, batch: Mapping[tuple[str, str], list[Outcome]], by: str, source: str, suite: Suite | None
+) -> tuple[list[Effect], list[str]]:
+    by_asset: dict[int, list[Outcome]] = {}
+    unknown = []
+    for (ref, name), found in batch.items():
+        if asset_id := _asset_id(cx, source, ref, name):
+            by_asset.setdefault(asset_id, []).extend(found)
+        else:
+            unknown.append(name or ref)
+    assets = (asset for asset in cx.db.assets.several(by_asset, lock=True) if not asset.gone)
+    done = note(cx, [(asset, by_asset[asset.id]) for asset in assets], by, suite)
+    return [effect for effect, _ in done], unknown
+
+
+def _asset_id(cx: Context, source: str, ref: str, name: str) -> int | None:
+    """A catalog puts its service in front of the name that dbt knows, so an ending will do if it is clear."""
+    if ref:
+        return next((a.id for a in cx.db.assets.referred(source, [ref]) if not a.gone), None)
+    found = cx.db.assets.ending(name, _NAMESAKES)
+    if source:
+        theirs = {a.id for a in cx.db.assets.several([each.id for each in found]) if a.source == source}
+        found = [each for each in found if each.id in theirs]
+    return found[0].id if len(found) == 1 or (found and name_key(found[0].name) == name_key(name)) else None
