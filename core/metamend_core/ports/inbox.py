@@ -40,9 +40,10 @@ class Desk(Struct, frozen=True, kw_only=True):
 
 class Inbox(Protocol):
     def page(self, handles: Collection[str], browse: Browse, size: int) -> list[Task]:
-        """What these people proposed, from the newest on; or what waits for any of them, as `assigned`."""
+        """What these people proposed or joined, from the newest on; or what waits for any of them."""
 
-    def count(self, handles: Collection[str], browse: Browse) -> int: ...
+    def count(self, handles: Collection[str], browse: Browse, most: int | None = None) -> int:
+        """Counting may stop at `most`."""
 
     def any_in_campaign(self, handle: str) -> bool: ...
 

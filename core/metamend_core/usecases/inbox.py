@@ -18,6 +18,8 @@ from metamend_core.usecases.find import find_task
 from metamend_core.usecases.look import TaskView, look_at_task
 
 PAGE = 10
+COUNTED_AHEAD = 1_000
+"""Of a team's tasks, which may be the whole of a large campaign."""
 
 
 class Row(Struct, frozen=True):
@@ -34,6 +36,8 @@ class InboxView(Struct, frozen=True, kw_only=True):
     rows: tuple[Row, ...]
     total: int
     """Of all the pages."""
+    more: bool = False
+    """There are further pages, which are counted as the person gets nearer."""
     waiting: int
     """For this person, whatever is being browsed."""
     asset: AssetName | None = None
@@ -57,7 +61,9 @@ def look_at_inbox(cx: Context, actor: Person, browse: Browse) -> InboxView:
         browse = Browse()
     mates = {handle for team in teams for handle in team.owners + team.members}
     handles = mates if browse.scope is Scope.TEAM else me
-    total = inbox.count(handles, browse)
+    most = max(browse.page, 0) * PAGE + COUNTED_AHEAD if browse.scope is Scope.TEAM else None
+    counted = inbox.count(handles, browse, most and most + 1)
+    total = min(counted, most or counted)
     browse = replace(browse, page=max(0, min(browse.page, (total - 1) // PAGE)))
     asset = None if browse.asset_id is None else cx.db.assets.get(browse.asset_id)
     return InboxView(
@@ -66,6 +72,7 @@ def look_at_inbox(cx: Context, actor: Person, browse: Browse) -> InboxView:
         browse=browse,
         rows=tuple(_row(cx, actor, task) for task in inbox.page(handles, browse, PAGE)),
         total=total,
+        more=counted > total,
         waiting=total if replace(browse, page=0) == Browse() else inbox.count(me, Browse()),
         asset=AssetName(asset.id, asset.name, asset.kind) if asset else None,
         teams=tuple(team.name for team in teams),

@@ -3,11 +3,13 @@ from datetime import datetime
 from typing import Any
 
 import msgspec
-from sqlalchemy import Column, Double, Index, Select, Table, Text, bindparam, func, select
+from sqlalchemy import Column, Double, Index, Select, Table, Text, bindparam, func, literal_column, select
 
+from metamend_core.events import Happened
 from metamend_core.ports.inbox import Browse, Desk, Scope
 from metamend_core.tasks import OpenTask, Task
 from metamend_storage.sql import Key, Store, metadata, to_json, upsert
+from metamend_storage.stores.events import events
 from metamend_storage.stores.tasks import inbox, tasks
 
 desks = Table(
@@ -23,6 +25,9 @@ _t, _i, _d = tasks.c, inbox.c, desks.c
 _IS_LIVE = _t.live_key.is_not(None)
 _STILL_OPEN = _t.proposer.is_not(None) & _IS_LIVE
 Index("ix_tasks_proposed_live", _t.proposer, _t.id, sqlite_where=_STILL_OPEN, postgresql_where=_STILL_OPEN)
+# A planner uses a partial index only where it sees the value, so this is no parameter.
+_JOINED = events.c.what == literal_column(f"'{Happened.JOINED.value}'")
+Index("ix_events_joined", events.c.actor, events.c.task_id, sqlite_where=_JOINED, postgresql_where=_JOINED)
 _IN_CAMPAIGN = (
     select(_i.task_id)
     .where(_i.person == bindparam("person"), _i.kind == OpenTask.kind)
@@ -41,15 +46,30 @@ _WATCHING_AMONG = _WATCHING.where(_d.user_id.in_(bindparam("values", expanding=T
 
 class SqlInbox(Store):
     def page(self, handles: Collection[str], browse: Browse, size: int) -> list[Task]:
-        order = (_t.id.desc(),) if browse.scope is Scope.PROPOSED else (_i.kind, _i.task_id)
-        rows = self.run(_chosen(handles, browse).order_by(*order).limit(size).offset(browse.page * size))
+        end = (browse.page + 1) * size
+        if browse.scope is Scope.PROPOSED:
+            queries = [
+                _chosen(handles, browse).order_by(_t.id.desc()),
+                _joined(handles, browse).order_by(events.c.task_id.desc()),
+            ]
+        else:
+            queries = [_chosen([handle], browse).order_by(_i.kind, _i.task_id) for handle in handles]
+        if len(queries) == 1:
+            rows = [tuple(row) for row in self.run(queries[0].limit(size).offset(end - size))]
+        else:
+            # Each list is in the order of an index, which one query over all of them would have to sort.
+            leading = {tuple(row) for query in queries for row in self.run(query.limit(end))}
+            rows = sorted(leading, reverse=browse.scope is Scope.PROPOSED)[end - size : end]
         ids = [row[-1] for row in rows]
         return sorted(self.transaction.tasks.several(ids), key=lambda task: ids.index(task.id))
 
-    def count(self, handles: Collection[str], browse: Browse) -> int:
-        return int(
-            self.run(select(func.count()).select_from(_chosen(handles, browse).subquery())).scalar_one()
-        )
+    def count(self, handles: Collection[str], browse: Browse, most: int | None = None) -> int:
+        queries = [
+            _chosen(handles, browse),
+            *([_joined(handles, browse)] if browse.scope is Scope.PROPOSED else []),
+        ]
+        counts = (select(func.count()).select_from(query.limit(most).subquery()) for query in queries)
+        return sum(int(self.run(count).scalar_one()) for count in counts)
 
     def any_in_campaign(self, handle: str) -> bool:
         return self.run(_IN_CAMPAIGN, {"person": handle}).first() is not None
@@ -65,6 +85,17 @@ class SqlInbox(Store):
         if among is None:
             return list(self.run(_WATCHING, {"since": since.timestamp()}).scalars())
         return [row[0] for row in self.rows_for(_WATCHING_AMONG, list(among), since=since.timestamp())]
+
+
+def _joined(handles: Collection[str], browse: Browse) -> Select[*tuple[Any, ...]]:
+    """The tasks that someone else had opened when these people asked for the same."""
+    chosen = select(events.c.task_id).join(tasks, _t.id == events.c.task_id).distinct()
+    chosen = chosen.where(
+        _JOINED, events.c.actor.in_(handles), func.coalesce(_t.proposer, "").not_in(handles)
+    )
+    if browse.asset_id is not None:
+        chosen = chosen.where(events.c.asset_id == browse.asset_id)
+    return chosen.where(_IS_LIVE) if browse.live else chosen
 
 
 def _chosen(handles: Collection[str], browse: Browse) -> Select[*tuple[Any, ...]]:

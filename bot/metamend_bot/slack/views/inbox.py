@@ -111,7 +111,7 @@ def _inbox(view: InboxView) -> list[Block]:
     if several:
         blocks.append(b.actions(*several))
     if view.total > PAGE:
-        blocks.append(b.actions(*_pager(view.browse.page, (view.total - 1) // PAGE)))
+        blocks.append(b.actions(*_pager(view.browse.page, (view.total - 1) // PAGE, more=view.more)))
     return blocks
 
 
@@ -156,7 +156,7 @@ def _filters(view: InboxView) -> Iterator[Block]:
     span = f"{first + 1:,} to {first + len(view.rows):,} of " if view.total > PAGE else ""
     whose = f"Waiting for someone in {listed(view.teams[:5])}" if browse.scope is Scope.TEAM else ""
     if view.total:
-        yield b.context(span + b.counted(view.total, "task"), whose)
+        yield b.context(span + ("over " if view.more else "") + b.counted(view.total, "task"), whose)
 
 
 def _emptiness(view: InboxView) -> tuple[b.Piece, ...]:
@@ -203,7 +203,7 @@ def _approve_buttons(view: InboxView) -> list[Element]:
     return [ticked, every | {"confirm": confirm}]
 
 
-def _pager(page: int, last: int) -> Iterator[Element]:
+def _pager(page: int, last: int, *, more: bool) -> Iterator[Element]:
     if page:
         yield b.button("Previous", Control.PAGE, page - 1)
     if page < last:
@@ -215,5 +215,5 @@ def _pager(page: int, last: int) -> Iterator[Element]:
         start = page - page % (10 * step)
         pages.update(range(start, min(start + 10 * step, last + 1), step))
     options = [b.option(f"Page {number + 1:,}", number) for number in sorted(pages)]
-    placeholder = f"Page {page + 1:,} of {last + 1:,}"
+    placeholder = f"Page {page + 1:,} of {last + 1:,}" + ("+" if more else "")
     yield b.menu("static_select", Control.PAGE, placeholder, options=options)
