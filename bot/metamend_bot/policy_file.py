@@ -18,6 +18,12 @@ LARGEST_FILE = 2**21
 _MOST_VALUES = 200_000
 _DEEPEST = 20
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
+_CURLY = re.compile(r"[“”„‘’][^“”„‘’]*[“”‘’]")
+_STRAY = {
+    "\t": "Indent with spaces, not tabs.",
+    "@": 'Put a name that starts with @ in quotes: "@sales".',
+    "`": "Leave out the backticks.",
+}
 Location = tuple[str | int, ...]
 
 
@@ -27,6 +33,11 @@ class PolicyFile:
     def __init__(self, path: Path | None) -> None:
         self.path = path or DEFAULT_PATH
         self._lines: dict[Location, int] = {}
+        misnamed = DEFAULT_PATH.with_suffix(".yaml")
+        if not path and not DEFAULT_PATH.exists() and misnamed.exists():
+            raise SetupError(
+                f"{misnamed} would not be read. Rename it to {DEFAULT_PATH}, or set METAMEND_CONFIG."
+            )
         self.policy = self._read() if path or DEFAULT_PATH.exists() else Policy()
 
     def mistake(self, location: Sequence[str | int], problem: str) -> SetupError:
@@ -61,8 +72,7 @@ class PolicyFile:
                 f"{self.path} cannot be read: {error.strerror}. Check METAMEND_CONFIG."
             ) from None
         except yaml.MarkedYAMLError as error:
-            line = error.problem_mark.line + 1 if error.problem_mark else 1
-            raise SetupError(f"{self.path}, line {line}: this is not valid YAML: {error.problem}") from None
+            raise self._not_yaml(error) from None
         except yaml.YAMLError:
             raise SetupError(f"{self.path} is not UTF-8 text. Save it as UTF-8.") from None
         except RecursionError:
@@ -75,6 +85,26 @@ class PolicyFile:
         except ValidationError as error:
             raise self.mistakes(error) from None
 
+    def _not_yaml(self, error: yaml.MarkedYAMLError) -> SetupError:
+        mark, advice = error.problem_mark, ""
+        if mark and mark.buffer and mark.pointer is not None:
+            advice = _STRAY.get(mark.buffer[mark.pointer :][:1], "")
+            if not advice and (at := mark.buffer.find("\u00a0")) >= 0:
+                advice = f"Line {mark.buffer.count(chr(10), 0, at) + 1} has a no-break space. Retype it."
+        where = f"{self.path}, line {mark.line + 1 if mark else 1}"
+        return SetupError(f"{where}: this is not valid YAML: {error.problem}" + (advice and f". {advice}"))
+
+    def _text(self, node: yaml.Node, location: Location) -> str:
+        """Taken as they stand, a word processor's quotes or spaces would make a rule that matches nothing."""
+        if not isinstance(node, yaml.ScalarNode):
+            raise self.mistake(location, "a name is expected before the colon")
+        if node.style:
+            return str(node.value)
+        text = str(node.value).strip()
+        if _CURLY.fullmatch(text):
+            raise self.mistake(location, f'{text} has curly quotes. Use straight ones: "{text[1:-1]}"')
+        return text
+
     def _value(self, node: yaml.Node, location: Location) -> Any:
         """Scalars stay text, for the policy to convert: a team called `no` or `010` keeps its name."""
         self._lines.setdefault(location, node.start_mark.line + 1)
@@ -86,14 +116,14 @@ class PolicyFile:
             return self._mapping(node, location)
         if node.tag.endswith(":null"):
             return None
-        return _VARIABLE.sub(lambda match: self._variable(match[1], location), node.value)
+        return _VARIABLE.sub(lambda match: self._variable(match[1], location), self._text(node, location))
 
     def _mapping(self, node: yaml.MappingNode, location: Location) -> dict[str, Any]:
         values: dict[str, Any] = {}
         merged: dict[str, Any] = {}
         seen = set()
         for key, child in node.value:
-            name = str(key.value)
+            name = self._text(key, location)
             self._lines[(*location, name)] = key.start_mark.line + 1
             if name.casefold() in seen:
                 raise self.mistake((*location, name), "this appears twice. Keep one of them")

@@ -29,6 +29,34 @@ def read(tmp_path):
     return read_it
 
 
+@pytest.mark.parametrize(
+    ("content", "advice"),
+    [
+        ("protected_tags:\n  “PII”: {approvers: [a@b.co]}", "“PII” has curly quotes"),
+        ("domains:\n  sales:\n    assets: [‘shop.*’]", "line 3: domains.sales.assets: ‘shop.*’ has curly"),
+        ("teams:\n  sales:\n    usergroup: @sales", "starts with @ in quotes"),
+        ("teams:\n\tsales: {}", "not tabs"),
+        ("stewards: []\ntimezone:\u00a0UTC\nteams: {}", "Line 2 has a no-break space"),
+        ("teams:\n  {{ name }}: {}", "a name is expected"),
+    ],
+)
+def test_what_an_editor_slips_in_is_named(read, content, advice):
+    with pytest.raises(SetupError) as error:
+        read(content)
+    assert advice in str(error.value)
+
+
+def test_a_no_break_space_is_no_part_of_a_name(read):
+    assert list(read("protected_tags:\n  PII\u00a0: {approvers: [a@b.co]}").protected_tags) == ["PII"]
+
+
+def test_rules_in_a_file_with_the_other_ending_are_not_passed_over(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "metamend.yaml").write_text(POLICY)
+    with pytest.raises(SetupError, match="Rename it"):
+        PolicyFile(None)
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_file_reads_the_same_however_it_was_saved(read, encoding):
     policy = read(POLICY.replace("\n", "\r\n").encode(encoding))
