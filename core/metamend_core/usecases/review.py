@@ -1,6 +1,7 @@
 """Deciding a task, and talking about it."""
 
 from collections.abc import Sequence
+from datetime import timedelta
 
 from msgspec.structs import replace
 
@@ -15,10 +16,12 @@ from metamend_core.refusals import BadValue, Refusal
 from metamend_core.tasks import ChangeRequest, Task
 from metamend_core.usecases.draft import Wish, draft
 from metamend_core.usecases.find import lock_task
-from metamend_core.usecases.record import record
+from metamend_core.usecases.record import record, record_all
 from metamend_core.usecases.settle import settle
 
 WORDS_LIMIT = 10_000
+COMMENTS_RELAYED = 6
+LIVELY_WITHIN = timedelta(minutes=15)
 
 
 def approve(cx: Context, actor: Person, task_id: int, revision: int = 0) -> ChangeRequest:
@@ -73,9 +76,13 @@ def reassign(cx: Context, actor: Person, task_id: int, to: Person) -> Task:
 
 
 def comment(cx: Context, actor: Person, task_id: int, words: str) -> Task:
+    """In a lively thread the cards follow the talk, and just a new voice alerts anyone."""
     task, asset = _open(cx, actor, task_id)
     step = Step(task).then(cx.facts(asset), Happened.COMMENTED, by=actor.handle, saying=check_words(words))
-    return record(cx, step, asset, actor=actor.handle)
+    recent = (event for event in cx.db.events.of_task(task_id) if cx.now - event.at < LIVELY_WITHIN)
+    voices = [event.actor for event in recent if event.what is Happened.COMMENTED]
+    lively = len(voices) >= COMMENTS_RELAYED and actor.handle in voices
+    return record_all(cx, [(step, asset)], actor=actor.handle, silent=lively)[0]
 
 
 def check_words(words: str) -> str:

@@ -211,3 +211,15 @@ async def test_any_words_after_any_verb_get_an_answer_that_fits(company):
         answer()
 
     await company.write(fuzz)
+
+
+async def test_a_lively_thread_does_not_flood_the_owner(office):
+    asked = await office.bob.say("#data", "@Metamend tag orders sales")
+    card = await office.ann.sees("Bob proposed", where="dm")
+    await office.settled()
+    for number in range(9):
+        await office.cat.reply(asked, f"Remark {number}")
+    await card.shows("Remark 8")
+    await office.eve.reply(asked, "A new voice")
+    await office.settled()
+    assert len([message for message in office.ann.messages if "commented on #1" in message.text]) == 7
