@@ -184,6 +184,8 @@ class Delivery:
                 _, awaited = self._awaited.get(answer.get("envelope_id", ""), (None, None))
                 if awaited and not awaited.done():
                     awaited.set_result(Ack(200, answer.get("payload") or {}))
+        except ConnectionResetError:
+            pass  # The app hung up before our greeting, or before the answer to its ping.
         finally:
             self.sockets.pop(socket, None)
             for carrier, awaited in self._awaited.values():

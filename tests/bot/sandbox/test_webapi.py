@@ -2,6 +2,7 @@
 
 import json
 import math
+from socket import SHUT_RDWR
 
 import aiohttp
 import pytest
@@ -190,3 +191,15 @@ def test_arguments_and_scopes_agree_with_slacks_own_metadata(shared):
         scopes = published["scope"].get("bot", [])
         # Where Slack lists several, the conversation decides which one is needed.
         assert [ours.scope] == (scopes or [None]) or len(scopes) > 1, file.stem
+
+
+async def test_an_app_that_hangs_up_after_a_ping_is_no_error(slack, api, caplog):
+    url = (await api.apps_connections_open(app_token=slack.app_token))["url"]
+    async with aiohttp.ClientSession() as session:
+        socket = await session.ws_connect(url)
+        await slack.connected()
+        for _ in range(20):
+            await socket.ping()
+        socket.get_extra_info("socket").shutdown(SHUT_RDWR)
+        await slack.until(lambda: not slack._delivery.sockets)
+    assert not [record for record in caplog.records if record.levelname == "ERROR"]

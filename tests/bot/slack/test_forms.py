@@ -130,8 +130,8 @@ async def test_a_new_row_of_the_field_table_gets_its_input(open_office, monkeypa
     declare = Fields.__init__
     values = {Holds.TEXT: "words", Holds.CHOICE: "gold", Holds.LABEL: "fresh", Holds.PRINCIPAL: "Bob"}
 
-    def with_more(fields, tiers):
-        declare(fields, tiers)
+    def with_more(fields, *arguments):
+        declare(fields, *arguments)
         for holds in Holds:
             name = f"my{holds.name.lower()}"
             row = Field(name=name, noun=name, verb=name, holds=holds, choices={"gold": "The best"})
