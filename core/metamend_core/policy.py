@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 from cronsim import CronSim, CronSimError
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from metamend_core.classifiers import Classifications
 from metamend_core.documents import Document, key_in, kind_of
 from metamend_core.fields import TERM, Fields
 from metamend_core.model_policy import FieldPolicy, GlossaryName, KindPolicy, Word, table_of
@@ -115,6 +116,7 @@ class Policy(Section):
     glossaries: dict[GlossaryName, GlossaryPolicy] = Field(default={}, max_length=100)
     declared_fields: dict[Word, FieldPolicy] = Field(default={}, alias="fields", max_length=40)
     kinds: dict[Word, KindPolicy] = Field(default={}, max_length=40)
+    classifications: Classifications
     digests: DigestPolicy = DigestPolicy()
     reviews: ReviewPolicy = ReviewPolicy()
     jira: JiraPolicy | None = None

@@ -8,7 +8,7 @@ from metamend_core import ownership
 from metamend_core.org import Org
 from metamend_core.ownership import ADMIN, Capacities, Facts, standing
 from metamend_core.rules import ORDINARY, REVIEWER, Quorum, quorum
-from metamend_core.tasks import ChangeRequest, OpenTask, Route, Status, Task
+from metamend_core.tasks import ChangeRequest, OpenTask, Route, Status, Task, basis_of
 
 MOST_ASKED = 10
 """Of one level. The others keep their rights, and find the task among their team's."""
@@ -66,6 +66,8 @@ def _usual_routes(org: Org, quarter_hour: int) -> dict[tuple[str | None, ...], R
 
 def reviewers(task: Task, facts: Facts) -> Route:
     """The delegate, else the owners, else the stewards up the tree, else the workspace's admins."""
+    if offered := _offered(task, facts):
+        return Route(offered)
     org = facts.org
     barred = task.askers if isinstance(task, ChangeRequest) else (*task.askers, *task.declined_by)
     levels = [(because, level) for because, level in _levels(facts, barred) if level]
@@ -86,6 +88,18 @@ def reviewers(task: Task, facts: Facts) -> Route:
         asked = delegate | asked
     channels = tuple(team.channel for team in ownership.owning_teams(org, facts.document) if team.channel)
     return Route(asked, because, channels)
+
+
+def _offered(task: Task, facts: Facts) -> Capacities:
+    """The one case in which those named decide. An offer is withdrawn when its reason is gone."""
+    basis, org = basis_of(task), facts.org
+    if not (isinstance(task, ChangeRequest) and basis and basis.offered_to) or task.delegation:
+        return {}
+    if facts.document.get("owners") or ownership.owners(org, facts.document):
+        return {}
+    team = org.team(str(task.change.edits[0].member))
+    people = (who for who in basis.offered_to if team is None or who in team.owners)
+    return _living(facts, dict.fromkeys(people, "an owner of what produces it"), ())
 
 
 def _levels(facts: Facts, barred: Collection[str]) -> Iterator[tuple[str, Capacities]]:

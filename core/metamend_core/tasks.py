@@ -80,6 +80,17 @@ class Pending(Struct, frozen=True, omit_defaults=True):
     """Whatever its source needs to follow it."""
 
 
+class Basis(Struct, frozen=True, omit_defaults=True):
+    """Why a change was suggested that no person asked for."""
+
+    kind: str
+    pointer: str
+    """Its identity on its asset."""
+    reason: str
+    offered_to: tuple[str, ...] = ()
+    """Those who may accept an ownership that it offers to them, or to their team."""
+
+
 class _Task(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="kind"):
     kind: ClassVar[str]
 
@@ -146,6 +157,7 @@ class ChangeRequest(_Task, frozen=True, kw_only=True, tag="change_request"):
     """How often the source has faltered over it since it was approved."""
     pending: Pending | None = None
     undoes: int | None = None
+    basis: Basis | None = None
 
     @property
     def fingerprint(self) -> str:
@@ -187,3 +199,10 @@ class OpenTask(_Task, frozen=True, kw_only=True, tag="open_task"):
 
 
 Task = ChangeRequest | OpenTask
+SUGGESTION = "suggestion"
+"""In place of a task's kind, where an inbox keeps suggestions apart from what people wait for."""
+
+
+def basis_of(task: Task) -> Basis | None:
+    """Of a suggestion. Once a person asks for the same, it is their proposal."""
+    return task.basis if isinstance(task, ChangeRequest) and not task.askers else None

@@ -22,6 +22,7 @@ from metamend_storage.stores.outbox import SqlOutbox
 from metamend_storage.stores.people import RosterCache, SqlPeople
 from metamend_storage.stores.reports import SqlReports
 from metamend_storage.stores.search import SqlSearch
+from metamend_storage.stores.suggestions import SqlSuggestions
 from metamend_storage.stores.tasks import SqlTasks
 from metamend_storage.stores.tokens import SqlTokens
 
@@ -52,6 +53,7 @@ class SqlTransaction:
     checks = cached_property(SqlChecks)
     links = cached_property(SqlLinks)
     tokens = cached_property(SqlTokens)
+    suggestions = cached_property(SqlSuggestions)
 
     @contextmanager
     def attempt(self) -> Iterator[None]:

@@ -13,6 +13,7 @@ from metamend_core.ports.people import People
 from metamend_core.ports.quality import Checks
 from metamend_core.ports.reports import Reports
 from metamend_core.ports.search import Search
+from metamend_core.ports.suggestions import Suggestions
 from metamend_core.ports.tasks import Events, Tasks
 from metamend_core.ports.tokens import Tokens
 
@@ -52,6 +53,8 @@ class Transaction(Protocol):
     def links(self) -> Links: ...
     @property
     def tokens(self) -> Tokens: ...
+    @property
+    def suggestions(self) -> Suggestions: ...
 
     def attempt(self) -> AbstractContextManager[None]:
         """If the block raises, what it wrote is undone, and the transaction goes on."""

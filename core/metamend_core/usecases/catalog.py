@@ -13,7 +13,7 @@ from metamend_core.documents import COLUMNS
 from metamend_core.events import Event, Happened
 from metamend_core.fields import Holds
 from metamend_core.ports.source import Label
-from metamend_core.usecases import enrol
+from metamend_core.usecases import enrol, suggested
 from metamend_core.usecases.record import record_all
 
 
@@ -44,6 +44,7 @@ def take_in(
     cx.db.outbox.put(news, cx.now)
     _learn_labels(cx, added)
     enrol.follow(cx, added)
+    suggested.follow(cx, added)
     update(cx, versions, by=by, silent=True)
     return added
 
@@ -54,6 +55,7 @@ def update(cx: Context, versions: Sequence[tuple[Asset, Asset]], *, by: str, sil
     assets = [after for _, after in versions]
     _learn_labels(cx, assets)
     enrol.follow(cx, assets)
+    suggested.follow(cx, assets, [before for before, _ in versions])
     reconsider(cx, assets, by=by, silent=silent)
 
 

@@ -1,57 +1,293 @@
-"""Labels that a catalog's own classifier has suggested, brought to the owners for review."""
+"""Keeping suggestions true to their reasons: our own, and the labels that a catalog's classifier suggests.
 
-from collections.abc import Collection
+Each is a bundled change request without a proposer. A memo marks it as asked, and is forgotten only
+when we take the suggestion back ourselves, so one that a person has decided never returns.
+"""
+
+import uuid
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from functools import cached_property
+
+from msgspec import Struct, field
 
 from metamend_core import outcomes
-from metamend_core.assets import Asset
-from metamend_core.changes import Edit
+from metamend_core.assets import Asset, name_key
+from metamend_core.changes import Edit, Verdict
 from metamend_core.context import Context
 from metamend_core.decisions import Step
-from metamend_core.documents import Document, counted, leaves, value_at
-from metamend_core.events import Happened
+from metamend_core.documents import UPSTREAM, Document, counted, leaves
+from metamend_core.events import Event, Happened
+from metamend_core.jobs import Job, Priority
 from metamend_core.refusals import Refusal
-from metamend_core.tasks import ChangeRequest, Task
+from metamend_core.routing import route
+from metamend_core.suggestions import RULES, Kind, Suggestion, Switch, may_accept
+from metamend_core.tasks import Basis, ChangeRequest, Task
 from metamend_core.usecases.draft import Wish, draft
 from metamend_core.usecases.record import record_all
 
+LOOK = "suggestions_look"
+"""The job that looks at changed assets, and at those built from them. Its payload is their ids."""
+SWITCHES = "suggestions/switches"
+CATALOG = "catalog"
+"""The kind of those that a catalog's classifier makes."""
+MOST_WAITING = 50
+"""Of one kind, for one person. The rest follow as these are decided."""
 RETRACTED = "The catalog no longer suggests it."
+BASELESS = "The reason for suggesting it is gone."
+SWITCHED_OFF = "These suggestions were switched off."
+_HISTORY = 1_000
+
+
+class Load:
+    """How many suggestions of each kind wait for each person, with those that are about to."""
+
+    def __init__(self) -> None:
+        self._waiting: dict[str, Counter[str]] = {}
+
+    def has_room(self, cx: Context, kind: str, people: Collection[str]) -> bool:
+        for who in people:
+            if who not in self._waiting:
+                self._waiting[who] = Counter(cx.db.suggestions.count(who))
+        return all(self._waiting[who][kind] < MOST_WAITING for who in people)
+
+    def add(self, kind: str, people: Collection[str]) -> None:
+        for who in people:
+            self._waiting[who][kind] += 1
+
+
+class Survey(Struct):
+    """What it takes to bring some assets' suggestions up to date."""
+
+    new: list[tuple[ChangeRequest, Asset]] = []
+    baseless: list[tuple[ChangeRequest, Asset, str]] = []
+    standing: int = 0
+    held_back: int = 0
+    """For someone who has enough waiting."""
+    impossible: Counter[str] = field(default_factory=Counter)
+    """By the words for why."""
+
+    @property
+    def asset_ids(self) -> set[int]:
+        return {asset.id for _, asset, *_ in (*self.new, *self.baseless)}
+
+
+def switches(cx: Context) -> list[Switch]:
+    return cx.db.memos.get(SWITCHES, list[Switch]) or []
+
+
+def survey(cx: Context, assets: Sequence[Asset], on: Sequence[Switch], load: Load | None) -> Survey:
+    """It writes nothing. Without a `load`, it looks for none that are new."""
+    found = Survey()
+    upstream = _upstream_of(cx, assets if any(s.kind is not Kind.CLASSIFICATIONS for s in on) else ())
+    live = _live_changes(cx, assets)
+    for asset in assets:
+        kinds = {switch.kind for switch in on if switch.scope.covers(cx.org, asset)}
+        inputs = upstream.get(asset.id, ())
+        wanted = [each for kind in RULES if kind in kinds for each in RULES[kind](cx.org, asset, inputs)]
+        tasks = live.get(asset.id, [])
+        for task in tasks:
+            if task.basis is None or task.basis.kind == CATALOG:
+                continue
+            if any(_stands_for(task, each) for each in wanted):
+                found.standing += task.basis.kind in kinds
+            elif _ours(task) and task.change.check(asset.document) is not Verdict.DONE:
+                off = task.basis.kind not in kinds and not asset.gone
+                found.baseless.append((task, asset, SWITCHED_OFF if off else BASELESS))
+        if load and wanted:
+            _Asking(cx, asset, tasks, found).ask_all(wanted, load)
+    return found
+
+
+def reconcile(cx: Context, asset_ids: Collection[int]) -> int:
+    """Withdraw what has lost its reason, and make what is due. Says how many it made."""
+    # With the lock, two jobs cannot both fill the room in one inbox, or outlast a switch.
+    on = cx.db.memos.lock(SWITCHES, None, list[Switch]) or []
+    assets = cx.db.assets.several(asset_ids, lock=True)
+    # A change of owner at a producer either comes before this offer, or finds it.
+    unowned = (asset for asset in assets if not asset.document.get("owners"))
+    cx.db.assets.named({name for asset in unowned for name in asset.document.get(UPSTREAM, ())}, lock=True)
+    _retract(cx, survey(cx, assets, on, None))
+    return _make(cx, survey(cx, assets, on, Load()))
+
+
+def follow(cx: Context, changed: Sequence[Asset], before: Sequence[Asset] = ()) -> None:
+    """For locked assets that have just been stored.
+
+    Their own suggestions, and offers that rest on them, lapse before anyone can accept. A job does the rest.
+    """
+    if not changed or not (on := switches(cx)):
+        return
+    ids = [asset.id for asset in changed]
+    resting = cx.db.suggestions.downstream({asset.name for asset in (*changed, *before)}, Kind.OWNERS)
+    doubtful = {*cx.db.suggestions.among(ids), *resting}
+    _retract(cx, survey(cx, cx.db.assets.several(doubtful, lock=True), on, None))
+    job = Job(topic=LOOK, key=uuid.uuid4().hex, lane=LOOK, priority=Priority.BULK, payload=ids)
+    cx.db.outbox.put([job], cx.now)
 
 
 def suggestions(document: Document) -> list[Edit]:
+    """The labels that a catalog's classifier has put on it."""
     return [Edit(path, value) for path, value in leaves(document) if value and counted(value) is None]
 
 
 def bring_in(cx: Context, asset_ids: Collection[int]) -> int:
-    """One bundled change request per suggestion, once: a rejected one does not return. Says how many."""
-    assets = {asset.id: asset for asset in cx.db.assets.several(asset_ids, lock=True) if not asset.gone}
+    """Bring what a catalog suggests to the owners. Says how many are new."""
+    assets = [asset for asset in cx.db.assets.several(asset_ids, lock=True) if not asset.gone]
+    found, live = Survey(), _live_changes(cx, assets)
+    for asset in assets:
+        tasks, reason = live.get(asset.id, []), f"{asset.source} holds it as suggested."
+        edits = (edit for edit in suggestions(asset.document) if edit.field in cx.fields)
+        wanted = [Suggestion(CATALOG, e.field, str(e.member), e.column, reason) for e in edits]
+        for task in filter(_ours, tasks):
+            if task.basis and task.basis.kind == CATALOG and not any(_stands_for(task, s) for s in wanted):
+                found.baseless.append((task, asset, RETRACTED))
+        _Asking(cx, asset, tasks, found).ask_all(wanted, None)
+    _retract(cx, found)
+    return _make(cx, found)
+
+
+class _Asking:
+    """Turns one asset's suggestions into tasks. The cheap reasons not to come before the dear ones."""
+
+    def __init__(self, cx: Context, asset: Asset, live: Sequence[ChangeRequest], found: Survey) -> None:
+        self.cx, self.asset, self.found = cx, asset, found
+        self.busy = {edit.pointer.casefold() for task in live for edit in task.change.edits}
+        self.offered = any(task.basis and task.basis.kind == Kind.OWNERS for task in live)
+
+    def ask_all(self, wanted: Sequence[Suggestion], load: Load | None) -> None:
+        for each in wanted:
+            if each.pointer in self.busy or (each.producers and self.offered) or each.pointer in self.asked:
+                continue
+            try:
+                self._ask(each, load)
+            except Refusal as refusal:
+                # Nobody is asked about what could not be confirmed.
+                self.found.impossible[str(refusal)] += 1
+
+    def _ask(self, each: Suggestion, load: Load | None) -> None:
+        cx, asset = self.cx, self.asset
+        change = draft(cx, asset, [Wish(each.field, each.value, each.column)])
+        task = ChangeRequest(
+            asset_id=asset.id,
+            asset=asset.name,
+            created_at=cx.now,
+            updated_at=cx.now,
+            bundled=True,
+            change=change,
+            basis=Basis(each.kind, each.pointer, each.reason, self._offered_to(each)),
+        )
+        pointers = {edit.pointer.casefold() for edit in change.edits}
+        if pointers & self.busy:
+            return
+        if load:
+            people = route(task, cx.facts(asset)).assignees
+            if not people:
+                raise Refusal("Nobody can be asked. Name a steward in the policy file.")
+            if not load.has_room(cx, each.kind, people):
+                self.found.held_back += 1
+                self.offered |= bool(each.producers)
+                return
+            if pointers & self.turned_down:
+                return
+            load.add(each.kind, people)
+        self.busy |= pointers
+        self.offered |= bool(each.producers)
+        self.found.new.append((task, asset))
+
+    def _offered_to(self, each: Suggestion) -> tuple[str, ...]:
+        if not each.producers:
+            return ()
+        histories = [self.cx.db.events.of_asset(asset_id, _HISTORY) for asset_id in each.producers]
+        # What is too old to be read might hold anything.
+        if any(len(events) == _HISTORY for events in (*histories, self.history)):
+            return ()
+        return may_accept(self.cx.org, self.asset, each.value, (e for events in histories for e in events))
+
+    @cached_property
+    def asked(self) -> set[str]:
+        return _asked(self.cx, self.asset)
+
+    @cached_property
+    def history(self) -> list[Event]:
+        return self.cx.db.events.of_asset(self.asset.id, _HISTORY)
+
+    @cached_property
+    def turned_down(self) -> set[str]:
+        """The tags and owners that were taken off it, or that someone proposed in vain."""
+        rejected = {event.task_id for event in self.history if event.what is Happened.REJECTED}
+        return {
+            edit.pointer.casefold()
+            for event in self.history
+            for edit in (event.change.edits if event.change else ())
+            if edit.member is not None
+            and (
+                event.what in (Happened.APPLIED, Happened.CHANGED)
+                if edit.new is None
+                else event.task_id in rejected
+            )
+        }
+
+
+def _ours(task: ChangeRequest) -> bool:
+    """Once a person has asked for the same, it is their proposal."""
+    return task.waiting and not task.askers
+
+
+def _stands_for(task: ChangeRequest, each: Suggestion) -> bool:
+    if task.basis is None or (task.basis.pointer, task.basis.reason) != (each.pointer, each.reason):
+        return False
+    edit = (task.proposed or task.change).edits[0]
+    return edit.member is not None or str(edit.new).split() == each.value.split()
+
+
+def _live_changes(cx: Context, assets: Sequence[Asset]) -> dict[int, list[ChangeRequest]]:
+    live: dict[int, list[ChangeRequest]] = {}
+    for task in cx.db.tasks.live_on([asset.id for asset in assets]):
+        if isinstance(task, ChangeRequest):
+            live.setdefault(task.asset_id, []).append(task)
+    return live
+
+
+def _upstream_of(cx: Context, assets: Sequence[Asset]) -> dict[int, list[Asset]]:
+    names = {name for asset in assets for name in asset.document.get(UPSTREAM, ())}
+    known = {name_key(each.name): each for each in cx.db.assets.named(names) if not each.gone}
+
+    def inputs(asset: Asset) -> Iterator[Asset]:
+        keys = {name_key(name) for name in asset.document.get(UPSTREAM, ())}
+        return (known[key] for key in sorted(keys) if key in known and known[key].id != asset.id)
+
+    return {asset.id: [*inputs(asset)] for asset in assets}
+
+
+def _retract(cx: Context, found: Survey) -> None:
+    steps = []
+    for task, asset, why in found.baseless:
+        steps.append((outcomes.lapsed(task, why, cx.facts(asset)), asset))
+        _note(cx, asset, task, asked=False)
+    if steps:
+        record_all(cx, steps, silent=True)
+
+
+def _make(cx: Context, found: Survey) -> int:
     steps: list[tuple[Step[Task], Asset]] = []
-    for task in cx.db.tasks.live_on(assets):
-        asset = assets[task.asset_id]
-        if isinstance(task, ChangeRequest) and task.waiting and not task.askers:
-            edit = task.change.edits[0]
-            if value_at(asset.document, edit.path) is None and cx.db.memos.forget(_key(asset, edit)):
-                steps.append((outcomes.lapsed(task, RETRACTED, cx.facts(asset)), asset))
-    new = [(step, a) for a in assets.values() for e in suggestions(a.document) if (step := _ask(cx, a, e))]
-    record_all(cx, steps + new, silent=True)
-    return len(new)
+    for task, asset in found.new:
+        assert task.basis
+        by = asset.source if task.basis.kind == CATALOG else ""
+        made = Step(task).then(
+            cx.facts(asset), Happened.PROPOSED, by=by, shows=task.change, saying=task.basis.reason
+        )
+        steps.append((made, asset))
+        _note(cx, asset, task, asked=True)
+    record_all(cx, steps, silent=True)
+    return len(steps)
 
 
-def _ask(cx: Context, asset: Asset, edit: Edit) -> Step[Task] | None:
-    if edit.field not in cx.fields or cx.db.memos.get(_key(asset, edit), bool):
-        return None
-    try:
-        change = draft(cx, asset, [Wish(edit.field, edit.member, edit.column)])
-    except Refusal:
-        # Nobody is asked about what could not be confirmed.
-        return None
-    cx.db.memos.put(_key(asset, edit), None, True)
-    if cx.db.tasks.twin(asset.id, change.fingerprint):
-        return None
-    task = ChangeRequest(
-        asset_id=asset.id, asset=asset.name, created_at=cx.now, updated_at=cx.now, bundled=True, change=change
-    )
-    return Step(task).then(cx.facts(asset), Happened.PROPOSED, by=asset.source, shows=change)
+def _asked(cx: Context, asset: Asset) -> set[str]:
+    return cx.db.memos.get(f"suggested/{asset.id}", set[str]) or set()
 
 
-def _key(asset: Asset, edit: Edit) -> str:
-    return f"suggested/{asset.id}{edit.pointer.casefold()}"
+def _note(cx: Context, asset: Asset, task: ChangeRequest, *, asked: bool) -> None:
+    assert task.basis
+    known, this = _asked(cx, asset), {task.basis.pointer}
+    cx.db.memos.put(f"suggested/{asset.id}", None, known | this if asked else known - this)

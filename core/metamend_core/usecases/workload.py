@@ -13,7 +13,7 @@ from metamend_core.campaigns import DEPARTURES, NEW_OWNER, Plan
 from metamend_core.context import Context
 from metamend_core.org import Org
 from metamend_core.ports.campaigns import Ask
-from metamend_core.tasks import ChangeRequest, Task
+from metamend_core.tasks import SUGGESTION, ChangeRequest, Task
 from metamend_core.tiering import Suggestion
 
 SHOWN = 5
@@ -50,10 +50,11 @@ class Digest(Struct, frozen=True):
     """What campaigns ask for."""
     shares: Sequence[tuple[Plan, int]] = ()
     """The gaps by campaign. One that several want counts for the oldest."""
+    suggestions: Pile = Pile()
 
     @property
     def count(self) -> int:
-        return self.reviews.count + self.requests.count + self.gaps.count
+        return self.reviews.count + self.requests.count + self.gaps.count + self.suggestions.count
 
 
 def asks_of(cx: Context, handle: str) -> list[Ask]:
@@ -61,14 +62,14 @@ def asks_of(cx: Context, handle: str) -> list[Ask]:
 
 
 def has_work(cx: Context, handle: str) -> bool:
-    return cx.db.tasks.any_assigned(handle, ChangeRequest.kind) or bool(asks_of(cx, handle))
+    reviews = (cx.db.tasks.any_assigned(handle, kind) for kind in (ChangeRequest.kind, SUGGESTION))
+    return any(reviews) or bool(asks_of(cx, handle))
 
 
 def digest_for(cx: Context, handle: str) -> Digest:
     asks = asks_of(cx, handle)
     gaps = [ask for ask in asks if ask.campaign_id is not None]
     requests = [ask for ask in asks if ask.campaign_id is None]
-    reviews = cx.db.tasks.assigned(handle, _REVIEWS_RANKED, kind=ChangeRequest.kind)
     plans: dict[int | None, Plan] = {DEPARTURES: SUCCESSORS}
     plans |= {campaign.id: campaign for campaign in cx.db.campaigns.unclosed()}
     counts = Counter(ask.campaign_id for ask in gaps)
@@ -76,14 +77,18 @@ def digest_for(cx: Context, handle: str) -> Digest:
     return Digest(
         cx.org,
         cx.org.today(handle, cx.now),
-        Pile(
-            cx.db.tasks.count_assigned(handle).get(ChangeRequest.kind, 0),
-            ranked(cx, {task.id: task.asset_id for task in reviews}, SHOWN),
-        ),
+        _reviews(cx, handle, ChangeRequest.kind),
         _pile(cx, requests),
         _pile(cx, gaps),
         sorted(shares, key=lambda share: share[0].due or date.max),
+        _reviews(cx, handle, SUGGESTION),
     )
+
+
+def _reviews(cx: Context, handle: str, kind: str) -> Pile:
+    tasks = cx.db.tasks.assigned(handle, _REVIEWS_RANKED, kind=kind)
+    count = cx.db.tasks.count_assigned(handle).get(kind, 0) if tasks else 0
+    return Pile(count, ranked(cx, {task.id: task.asset_id for task in tasks}, SHOWN))
 
 
 def _pile(cx: Context, asks: Sequence[Ask]) -> Pile:

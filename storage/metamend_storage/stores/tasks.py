@@ -24,7 +24,7 @@ from sqlalchemy import (
 
 from metamend_core.campaigns import schema_of
 from metamend_core.needs import Need
-from metamend_core.tasks import ChangeRequest, OpenTask, Task
+from metamend_core.tasks import SUGGESTION, ChangeRequest, OpenTask, Status, Task, basis_of
 from metamend_storage.sql import Id, Key, LostRace, Store, metadata, to_json
 
 FENCE = "\n"
@@ -47,6 +47,7 @@ tasks = Table(
     Column("asset_schema", Text, nullable=False),
     Column("snoozed_until", Text),
     Column("fills", Text, comment="Of a live change request: the needs that it answers, one a line"),
+    Column("suggestion", Text, comment="Of a change that no person asked for: its kind"),
     Column("created_at", Double, nullable=False),
     Column("updated_at", Double, nullable=False),
     Column("body", Text, nullable=False),
@@ -75,7 +76,9 @@ _TWIN = WHOLE.where(_t.asset_id == bindparam("asset_id"), _t.live_key == bindpar
 _LIVE_ON = WHOLE.where(_t.asset_id.in_(_VALUES), _IS_LIVE)
 _AFTER = WHOLE.where(_t.id > bindparam("id")).order_by(_t.id).limit(bindparam("limit"))
 _WAITING_AFTER = _AFTER.where(_IS_LIVE, _t.status != "applying")
-_REVIEWS_AFTER = _WAITING_AFTER.where(_t.kind == ChangeRequest.kind, _t.created_at <= bindparam("made_by"))
+_REVIEWS_AFTER = _WAITING_AFTER.where(
+    _t.kind == ChangeRequest.kind, _t.suggestion.is_(None), _t.created_at <= bindparam("made_by")
+)
 _PAGE = select(_i.task_id).where(_i.person == bindparam("person")).order_by(_i.kind, _i.task_id)
 _ASSIGNED = _PAGE.limit(bindparam("limit")).offset(bindparam("offset"))
 _ASSIGNED_OF_KIND = _ASSIGNED.where(_i.kind == bindparam("kind"))
@@ -117,7 +120,7 @@ class SqlTasks(Store):
     def assigned(self, handle: str, limit: int, offset: int = 0, *, kind: str | None = None) -> list[Task]:
         page = {"person": handle, "limit": limit, "offset": offset, "kind": kind}
         ids = self.run(_ASSIGNED_OF_KIND if kind else _ASSIGNED, page).scalars().all()
-        return sorted(self.several(ids), key=lambda task: task.kind)
+        return sorted(self.several(ids), key=_shelf)
 
     def any_assigned(self, handle: str, kind: str) -> bool:
         page = {"person": handle, "limit": 1, "offset": 0, "kind": kind}
@@ -143,7 +146,9 @@ class SqlTasks(Store):
         new = [_row(task) for task in changed if not task.id]
         ids = iter(self.run(_ADD, new).scalars() if new else ())
         saved = [replace(task, id=task.id or next(ids), version=task.version + 1) for task in changed]
-        rows = [{"person": who, "kind": t.kind, "task_id": t.id} for t in saved for who in t.route.assignees]
+        rows = [
+            {"person": who, "kind": _shelf(t), "task_id": t.id} for t in saved for who in t.route.assignees
+        ]
         self.run_each(_ASSIGN, rows)
         return saved
 
@@ -151,6 +156,11 @@ class SqlTasks(Store):
 def load(rows: Iterable[Any]) -> list[Task]:
     """Tasks from rows of `WHOLE`."""
     return [replace(_decoder.decode(body), id=task_id, version=version) for task_id, version, body in rows]
+
+
+def _shelf(task: Task) -> str:
+    """Its kind in an inbox. A suggestion that was accepted and not written is a review like any other."""
+    return SUGGESTION if task.status is Status.OPEN and basis_of(task) else task.kind
 
 
 def _fills(task: ChangeRequest) -> str:
@@ -178,6 +188,7 @@ def _row(task: Task) -> dict[str, Any]:
         if isinstance(task, OpenTask) and task.snoozed_until
         else None,
         "fills": _fills(task) if isinstance(task, ChangeRequest) and task.live else None,
+        "suggestion": str(basis.kind) if (basis := basis_of(task)) else None,
         "created_at": task.created_at.timestamp(),
         "updated_at": task.updated_at.timestamp(),
         "body": to_json(replace(task, id=0, version=0)),

@@ -1,0 +1,170 @@
+"""Suggestions that make themselves. Each kind is a pure function of an asset and of those upstream of it."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from enum import StrEnum
+
+from msgspec import Struct
+
+from metamend_core import ownership
+from metamend_core.assets import Asset
+from metamend_core.campaigns import Scope
+from metamend_core.changes import Edit
+from metamend_core.classifiers import fitting
+from metamend_core.documents import COLUMNS, Document, path_to
+from metamend_core.events import Event
+from metamend_core.needs import says_something
+from metamend_core.org import Org
+from metamend_core.people import TEAM
+from metamend_core.refusals import Unclear, listed, quoted
+
+_PIPELINES = frozenset({"pipeline", "job"})
+_DATASETS = frozenset({"table", "view", "dataset", "model", "topic", "file", "container"})
+_UNRENDERED = re.compile(r"\{\{\s*doc\s*\(")
+
+
+class Kind(StrEnum):
+    OWNERS = "owners"
+    CLASSIFICATIONS = "classifications"
+    DESCRIPTIONS = "descriptions"
+
+    @classmethod
+    def called(cls, typed: str) -> "Kind":
+        word = typed.casefold().removesuffix("s") + "s"
+        try:
+            return cls.CLASSIFICATIONS if word == "tags" else cls(word)
+        except ValueError:
+            message = f"There are no suggestions of {quoted(typed, 40)}. Use {listed(cls, 'or')}."
+            raise Unclear(message, field="suggestions", typed=typed, choices=[*map(str, cls)]) from None
+
+
+PURPOSES = {
+    Kind.OWNERS: "An unowned dataset is offered to the owner of the pipeline or table that produces it.",
+    Kind.CLASSIFICATIONS: "A column whose name fits a central pattern is offered that pattern's tag.",
+    Kind.DESCRIPTIONS: "An undescribed column is offered the description of the same column upstream.",
+}
+
+
+class Switch(Struct, frozen=True):
+    """One kind, in a domain and those under it, or else in the whole catalog."""
+
+    kind: Kind
+    domain: str = ""
+
+    @property
+    def scope(self) -> Scope:
+        return Scope(domain=self.domain)
+
+
+class Suggestion(Struct, frozen=True):
+    kind: str
+    field: str
+    value: str
+    column: str | None
+    reason: str
+    producers: tuple[int, ...] = ()
+    """For an owner: the assets from whose ownership it follows."""
+
+    @property
+    def pointer(self) -> str:
+        """Its identity on an asset. Without the text, so a declined description does not return reworded."""
+        member = None if self.field == "description" else self.value
+        return Edit(path_to(self.field, self.column, member)).pointer.casefold()
+
+
+def owners(org: Org, asset: Asset, upstream: Sequence[Asset]) -> Iterator[Suggestion]:
+    """Whoever owns all that produces an unowned dataset, teams first. A pipeline counts before its inputs."""
+    if asset.kind not in _DATASETS or asset.document.get("owners") or ownership.owners(org, asset.document):
+        return
+    producers = [a for a in upstream if a.kind in _PIPELINES] or [a for a in upstream if a.kind in _DATASETS]
+    if not producers or not all(_as_visible(org, each, asset) for each in producers):
+        return
+    first = producers[0]
+    what = f"{first.name}, which produces it" if first.kind in _PIPELINES else f"{first.name}, its input"
+    if len(producers) > 1:
+        what = f"{first.name}, and all else that it is made from"
+    shared = set.intersection(*({o.lower() for o in each.document.get("owners", ())} for each in producers))
+    for owner in sorted(first.document.get("owners", ()), key=lambda o: (not o.startswith(TEAM), o)):
+        if owner.lower() in shared and any(map(org.reachable, org.everyone_in([_spelt(owner)]))):
+            reason = f"It has no owner, and {org.name(_spelt(owner))} owns {what}."
+            yield Suggestion(Kind.OWNERS, "owners", owner, None, reason, tuple(a.id for a in producers))
+
+
+def classifications(org: Org, asset: Asset, upstream: Sequence[Asset]) -> Iterator[Suggestion]:
+    """A column that has a tag of the same family, such as PII.NonSensitive for PII, has been looked at."""
+    for name, column in _columns(asset):
+        for tag, classifier in org.policy.classifications.items():
+            pattern = fitting(classifier, name)
+            if pattern and _family(tag) not in map(_family, column.get("tags", ())):
+                reason = f"The column's name fits {pattern}, a central pattern for {tag}."
+                yield Suggestion(Kind.CLASSIFICATIONS, "tags", tag, name, reason)
+
+
+def descriptions(org: Org, asset: Asset, upstream: Sequence[Asset]) -> Iterator[Suggestion]:
+    """Where inputs describe a column differently, nothing says which of them is meant."""
+    blank = {name.casefold(): name for name, column in _columns(asset) if _undescribed(column)}
+    said: dict[str, dict[str, tuple[str, str]]] = {}
+    for each in upstream if blank else ():
+        for name, column in _columns(each) if _as_visible(org, each, asset) else ():
+            if name.casefold() in blank and _worth_copying(name, text := column.get("description") or ""):
+                said.setdefault(name.casefold(), {}).setdefault(gist(text), (text, each.name))
+    for key, name in blank.items():
+        if len(versions := said.get(key, {})) == 1:
+            [(text, origin)] = versions.values()
+            reason = f"It is the description of the same column upstream, in {origin}."
+            yield Suggestion(Kind.DESCRIPTIONS, "description", text, name, reason)
+
+
+RULES: dict[Kind, Callable[[Org, Asset, Sequence[Asset]], Iterator[Suggestion]]] = {
+    Kind.OWNERS: owners,
+    Kind.CLASSIFICATIONS: classifications,
+    Kind.DESCRIPTIONS: descriptions,
+}
+
+
+def may_accept(org: Org, asset: Asset, owner: str, history: Iterable[Event]) -> tuple[str, ...]:
+    """Who may take an asset for this owner by their own click. `history` is that of its producers.
+
+    Not whoever asked for, or approved, the ownership that the offer rests on. And for a team its owners
+    alone, as people can join a user group by themselves.
+    """
+    team = org.team(owner)
+    had_a_hand = {
+        event.actor
+        for event in history
+        for edit in (event.change.edits if event.change else ())
+        if edit.field == "owners" and edit.old is None and str(edit.member).lower() == owner.lower()
+    }
+    return tuple(who for who in (team.owners if team else (owner.lower(),)) if who not in had_a_hand)
+
+
+def gist(text: str) -> str:
+    """Equal for texts that differ in letter case, spacing or a closing full stop."""
+    return " ".join(text.casefold().split()).rstrip(".")
+
+
+def _as_visible(org: Org, origin: Asset, asset: Asset) -> bool:
+    """Whether all who see the asset, and so its suggestions, may see the origin too."""
+    return True
+
+
+def _spelt(owner: str) -> str:
+    return owner if owner.startswith(TEAM) else owner.lower()
+
+
+def _columns(asset: Asset) -> Iterable[tuple[str, Document]]:
+    """Some catalogs list a pipeline's steps as its columns."""
+    return () if asset.kind in _PIPELINES else asset.document.get(COLUMNS, {}).items()
+
+
+def _family(tag: str) -> str:
+    return tag.partition(".")[0].casefold()
+
+
+def _undescribed(column: Document) -> bool:
+    return not says_something(column.get("description"))
+
+
+def _worth_copying(name: str, text: str) -> bool:
+    repeats_name = gist(text.replace("_", " ")) == gist(name.replace("_", " "))
+    return says_something(text) and not repeats_name and not _UNRENDERED.search(text)
