@@ -19,6 +19,9 @@ _METHODS = [
     "*",
 ]
 _OWNERS_A_CAMPAIGN = 18
+_KILLS_A_LULL = 10
+_TOO_SLOW = 12
+"""Seconds, which is longer than the bot waits for Slack."""
 
 
 class Mishaps:
@@ -49,6 +52,8 @@ class Mishaps:
                 )
             campaigns = {kills * wave // waves: site.owners[wave::waves] for wave in range(waves)}
             for number in range(kills):
+                if number % _KILLS_A_LULL == _KILLS_A_LULL - 1:
+                    await self._lull()
                 slot = await self._free.get()
                 await asyncio.sleep(self._random.uniform(0.3, 2 if site.size == 1 else 1.2))
                 if number in campaigns:
@@ -79,6 +84,13 @@ class Mishaps:
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(arrived.wait(), 1)
 
+    async def _lull(self):
+        """Without kills, so that a process lives to give up on a write that then lands."""
+        self.counts["lulls with late writes"] += 1
+        for method in ("chat.postMessage", "chat.update"):
+            self._site.slack.fail(method, "slow", seconds=_TOO_SLOW, times=3)
+        await asyncio.sleep(_TOO_SLOW + 2)
+
     async def _replace(self, slot):
         self._site.route()
         await self._site.start(slot)
@@ -91,9 +103,6 @@ class Mishaps:
     async def _upset_slack(self):
         how = self._random.choice([429, 500, "internal_error", "drop", "slow"])
         method, seconds = self._random.choice(_METHODS), self._random.randint(1, 2)
-        # Longer than the bot waits for an answer.
-        if how == "slow" and self._patient and method.startswith("chat."):
-            seconds = 12
         # Faults that waited for a process to come back would all hit its start.
         taken, ends = how != 429 and self._random.random() < 0.5, time.monotonic() + 2
 

@@ -88,6 +88,8 @@ class People:
         person = self._slack.user(proposal.owner)
         proposal.number = proposal.number or number_in(card.text)
         proposal.verdict = proposal.verdict or ("approved" if self._random.random() < 0.8 else "rejected")
+        if card and self._random.random() < 0.2:
+            await person.reply(card, "Is that so for every row?")
         clicked = card if proposal.verdict == "approved" else None
         typed = "approve {}" if proposal.verdict == "approved" else "reject {} Not so"
         for _ in range(_TRIES):

@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import json
 from collections import Counter
 from contextlib import AsyncExitStack, asynccontextmanager
 
@@ -53,6 +54,8 @@ class Site:
         self.replicas = {}
         self.size = 3 if cluster else 1
         self.nudged = set()
+        """Those who must get a digest."""
+        self._queued = set()
         self._commands = []
         self._numbers = itertools.count()
         settings = environment(slack, database_url, folder / "metamend.yml", transport)
@@ -66,6 +69,7 @@ class Site:
     async def run(self, *arguments):
         command = self.launch(*arguments)
         assert await command.ended() == 0, command.log.read_text()
+        return command.log.read_text()
 
     async def start(self, slot):
         """As a supervisor would, since a process that cannot reach Slack or its database at first ends."""
@@ -84,10 +88,11 @@ class Site:
 
     async def start_campaign(self, owners):
         patterns = [f"--pattern={built_in(owner)}" for owner in owners]
-        name = f"Tier drive {len(self.nudged)}"
-        await self.run("campaign", "start", "--missing=tier", f"--name={name}", *patterns)
-        await asyncio.gather(self.run("nudge"), self.run("nudge"))
-        self.nudged.update(owners)
+        await self.run("campaign", "start", "--missing=tier", f"--name=Tiers from {owners[0]}", *patterns)
+        # A digest that was queued earlier, for a review alone, is rightly dropped once that is decided.
+        self.nudged |= set(owners) - self._queued
+        for printed in await asyncio.gather(self.run("nudge", "--json"), self.run("nudge", "--json")):
+            self._queued |= {handle.partition("@")[0] for handle in json.loads(printed)["people"]}
 
     async def close(self):
         for command in self._commands:
