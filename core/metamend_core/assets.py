@@ -5,9 +5,15 @@ from typing import Any
 from msgspec import Struct
 
 from metamend_core.documents import Document, kind_of
+from metamend_core.refusals import Refusal
 
 BUILT_IN = "built-in"
 NAME_LIMIT = 500
+
+
+class NoSuchAsset(Refusal):
+    def __init__(self) -> None:
+        super().__init__("That asset is not in the catalog. Use “search” to find another.")
 
 
 class Asset(Struct, frozen=True, kw_only=True):

@@ -1,18 +1,20 @@
 """How a use case is run: one transaction, one moment, and the organisation as of that moment."""
 
+import copy
 from collections.abc import Callable, Mapping
 from datetime import datetime
-from functools import cached_property
-from typing import Concatenate, ParamSpec, TypeVar
+from functools import cached_property, partial
+from typing import Concatenate, ParamSpec, TypeVar, cast
 
 from metamend_core.assets import Asset
 from metamend_core.fields import Fields
-from metamend_core.org import Org
+from metamend_core.org import Org, Viewer
 from metamend_core.ownership import Facts
 from metamend_core.people import Roster
 from metamend_core.policy import Policy
 from metamend_core.ports.database import Database, Transaction
 from metamend_core.ports.source import Source
+from metamend_core.veil import Veil, Veiled
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -28,7 +30,9 @@ class Context:
         self.policy: Policy = runner.policy
         self.fields: Fields = runner.policy.fields
         self.sources: Mapping[str, Source] = runner.sources
+        self.veil: Veil | None = None
         self._runner = runner
+        self._unveiled = db
 
     @cached_property
     def org(self) -> Org:
@@ -39,7 +43,27 @@ class Context:
         self.__dict__.pop("org", None)
 
     def facts(self, asset: Asset) -> Facts:
-        return Facts(self.org, asset.document, self.now)
+        return Facts(self.org, asset.document, self.now, partial(self._tags_of_term, asset.source))
+
+    def narrow(self, viewer: Viewer) -> None:
+        """From here on, the transaction reads only what this viewer may see, and any earlier one too."""
+        if self.policy.restricts and (hidden := self.org.hidden_from(viewer)):
+            before = self.veil.domains if self.veil else frozenset()
+            if not hidden <= before:
+                self.veil = Veil(self._unveiled, self.org, hidden | before)
+                self.db = cast(Transaction, Veiled(self._unveiled, self.veil))
+
+    @property
+    def whole(self) -> "Context":
+        """The same transaction with nothing hidden, for bookkeeping that shows nobody anything."""
+        if self.veil is None:
+            return self
+        whole = copy.copy(self)
+        whole.db, whole.veil = self._unveiled, None
+        return whole
+
+    def _tags_of_term(self, source: str, term: str) -> list[str]:
+        return [tag for label in self.db.labels.ending(source, "terms", term) for tag in label.implies]
 
 
 class Runner:

@@ -13,7 +13,7 @@ from metamend_core.events import Event, Happened
 from metamend_core.ownership import Facts, standing
 from metamend_core.people import Person
 from metamend_core.refusals import Outdated, Refusal, listed
-from metamend_core.routing import quorum_of, route
+from metamend_core.routing import awaited_for, in_force, quorum_of, route
 from metamend_core.rules import REVIEWER
 from metamend_core.tasks import ChangeRequest, Delegation, OpenTask, Signature, Status, Task
 
@@ -54,8 +54,10 @@ class Step(Struct, Generic[T], frozen=True):
 def sign(step: Step[ChangeRequest], signatures: Sequence[Signature], facts: Facts) -> Step[ChangeRequest]:
     """Add one person's signatures. With the last one needed, the change is on its way."""
     task, signer = step.task, signatures[0]
-    signed = (*(s for s in task.signatures if s.person != signer.person), *signatures)
-    complete = not quorum_of(task, facts).awaited(signed)
+    needed = quorum_of(task, facts)
+    earlier = (s for s in task.signatures if s.person != signer.person)
+    signed = in_force(replace(task, signatures=(*earlier, *signatures)), needed, facts)
+    complete = not needed.awaited(signed)
     return step.then(
         facts,
         Happened.APPROVED,
@@ -77,7 +79,7 @@ def approve(task: Task, actor: Person, revision: int, facts: Facts) -> Step[Chan
     signatures = _signatures(task, actor, facts)
     _require_revision(task, revision)
     signed_before = task.status is Status.OPEN and set(signatures) <= set(task.signatures)
-    if signed_before and (awaited := quorum_of(task, facts).awaited(task.signatures)):
+    if signed_before and (awaited := awaited_for(task, facts)):
         raise Refusal(f"You have approved #{task.id} already. It still needs {listed(awaited)}.")
     return sign(Step(task), signatures, facts)
 
@@ -103,7 +105,8 @@ def edit_and_approve(
         signatures=(),
         revision=task.revision + 1,
     )
-    return sign(edited, signatures, facts)
+    # The new value may fall under other rules than the proposed one.
+    return sign(edited, _signatures(edited.task, actor, facts), facts)
 
 
 def revise(task: Task, actor: Person, change: Change, facts: Facts) -> Step[ChangeRequest]:
@@ -177,6 +180,8 @@ def reassign(task: Task, actor: Person, to: Person, facts: Facts) -> Step[Task]:
     capacity = require_say(task, actor, facts)
     if not to.active:
         raise Refusal(f"{to.name} is not a full member of this workspace. Pick someone who is.")
+    if not facts.org.sees(to.handle, facts.document):
+        raise Refusal(f"{to.name} is outside the restricted domain of this asset. Pick someone who is in it.")
     if to.handle in task.askers:
         raise Refusal(f"{to.name} asked for this, so someone else has to decide it. Pick another person.")
     lender = actor.handle
@@ -239,8 +244,7 @@ def require_say(task: Task, actor: Person, facts: Facts) -> str:
 
 
 def _needs(task: Task, facts: Facts) -> str:
-    needed = quorum_of(task, facts)
-    seats = needed.awaited(task.signatures if isinstance(task, ChangeRequest) else ()) or needed.seats
+    seats = awaited_for(task, facts) or quorum_of(task, facts).seats
     asked = listed(map(facts.org.name, task.route.assignees), "or")
     advice = f"Ask {asked}." if asked else "Ask whoever runs Metamend to name a steward."
     return f"it needs {listed(seats)}. {advice}"

@@ -2,14 +2,20 @@
 
 import fnmatch
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from datetime import date, datetime
 from zoneinfo import ZoneInfo
 
+from metamend_core.assets import BUILT_IN
 from metamend_core.documents import Document
 from metamend_core.people import TEAM, Domain, Person, Roster, Team
 from metamend_core.policy import Policy
-from metamend_core.tokens import TOKEN
+from metamend_core.tokens import TOKEN, Token
+
+Viewer = str | Token
+"""A person's handle, or a token."""
+EVERYONE = ""
+"""The viewer of what is posted in a channel, or sent to another system."""
 
 
 class Org:
@@ -24,7 +30,21 @@ class Org:
         patterns = [(pattern, name) for name, d in policy.domains.items() for pattern in d.assets]
         # The pattern with the most fixed characters is the most specific one.
         patterns.sort(key=lambda pair: -len(pair[0].replace("*", "")))
-        self._patterns = [(re.compile(fnmatch.translate(p), re.IGNORECASE), name) for p, name in patterns]
+        self._restricted = {
+            key: home
+            for key in self.domains
+            if (home := next((d for d in self._line(key) if d.members is not None), None))
+        }
+        """Each domain that is restricted or under one that is, with the nearest such."""
+        self._insiders = {key: self._insiders_of(key) for key in self._restricted}
+        # An asset whose name was taken has its source's name in front, and must stay hidden.
+        apart = rf"(?:(?:{'|'.join(map(re.escape, [BUILT_IN, *policy.sources]))})(?:-\d+)?\.)?"
+        self._patterns = [
+            (_glob(pattern, apart if name.casefold() in self._restricted else ""), name)
+            for pattern, name in patterns
+        ]
+        self._declared = {name.casefold() for name in policy.domains}
+        self._defaults = [(_glob(pattern), pattern) for pattern in reversed(policy.default_owners)]
 
     def person(self, handle: str) -> Person | None:
         return self._people.get(handle)
@@ -68,18 +88,81 @@ class Org:
                 handles.append(principal)
         return list(dict.fromkeys(handles))
 
+    def owners_of(self, document: Document) -> Collection[str]:
+        """The principals that it names, or else its default owners."""
+        rule = self.owner_rule(document)
+        return self.policy.default_owners[rule] if rule else document.get("owners", ())
+
+    def owner_rule(self, document: Document) -> str | None:
+        """The pattern that gives owners to an asset that names none."""
+        if document.get("owners"):
+            return None
+        return next((rule for glob, rule in self._defaults if glob.match(document.get("name", ""))), None)
+
     def domain_of(self, document: Document) -> str | None:
-        if named := document.get("domain"):
-            return str(named)
-        return next((name for pattern, name in self._patterns if pattern.match(document["name"])), None)
+        named = str(document.get("domain") or "")
+        key = named.casefold()
+        if named and (not self._restricted or key in self._declared or "name" not in document):
+            return named
+        glossary = self.policy.glossary_of(document)
+        matched = self.policy.glossaries[glossary].domain if glossary else None
+        matched = matched or next(
+            (name for glob, name in self._patterns if glob.match(document["name"])), None
+        )
+        # A domain that the policy file does not know takes no asset out of a restricted one.
+        stays = (matched or "").casefold() in self._restricted and key not in self._restricted
+        return matched if stays or not named else named
 
     def domains_over(self, document: Document) -> Iterator[Domain]:
         """The asset's domain, then its parents up the tree."""
-        name, passed = self.domain_of(document), set()
+        return self._line(self.domain_of(document))
+
+    def restricted_place(self, document: Document) -> str | None:
+        """The asset's domain in lower case, if that is restricted or under one that is."""
+        if not self._restricted:
+            return None
+        key = (self.domain_of(document) or "").casefold()
+        return key if key in self._restricted else None
+
+    def restriction(self, document: Document) -> Domain | None:
+        """The nearest restricted domain over an asset."""
+        return self._restricted.get(self.restricted_place(document) or "")
+
+    def hidden_from(self, viewer: Viewer) -> frozenset[str]:
+        """The domains, in lower case, whose assets do not exist for this viewer."""
+        return frozenset(key for key in self._restricted if not self._admits(key, viewer))
+
+    def sees(self, viewer: Viewer, document: Document) -> bool:
+        key = self.restricted_place(document)
+        return key is None or self._admits(key, viewer)
+
+    def insiders(self, document: Document) -> frozenset[str] | None:
+        """Who sees the asset, unless everyone does."""
+        return self._insiders.get(self.restricted_place(document) or "")
+
+    def _admits(self, key: str, viewer: Viewer) -> bool:
+        if isinstance(viewer, str):
+            return viewer in self._insiders[key]
+        # A token has to be made for the restricted domain, or for one within it.
+        its = (viewer.domain or "").casefold()
+        within = self._restricted.get(its) is self._restricted[key]
+        return within and any(domain.name.casefold() == its for domain in self._line(key))
+
+    def _insiders_of(self, key: str) -> frozenset[str]:
+        stewards = (who for domain in self._line(key) for who in domain.stewards)
+        members = self._restricted[key].members or ()
+        return frozenset(self.everyone_in([*members, *stewards, *self.policy.stewards]))
+
+    def _line(self, name: str | None) -> Iterator[Domain]:
+        passed = set()
         while name and (domain := self.domains.get(name.casefold())) and domain.name not in passed:
             yield domain
             passed.add(domain.name)
             name = domain.parent
+
+
+def _glob(pattern: str, before: str = "") -> re.Pattern[str]:
+    return re.compile(before + fnmatch.translate(pattern), re.IGNORECASE)
 
 
 def _joined_teams(policy: Policy, roster: Roster) -> dict[str, Team]:
@@ -110,7 +193,10 @@ def _joined_teams(policy: Policy, roster: Roster) -> dict[str, Team]:
 
 def _joined_domains(policy: Policy, roster: Roster) -> dict[str, Domain]:
     """A catalog fills in what the policy file leaves out of a domain, and adds nothing to what it says."""
-    domains = {name.casefold(): Domain(name, d.parent, d.stewards) for name, d in policy.domains.items()}
+    domains = {
+        name.casefold(): Domain(name, d.parent, d.stewards, d.members if d.restricted else None)
+        for name, d in policy.domains.items()
+    }
     learnt: dict[str, Domain] = {}
     for domain in roster.domains:
         other = learnt.get(key := domain.name.casefold(), domain)
@@ -118,7 +204,11 @@ def _joined_domains(policy: Policy, roster: Roster) -> dict[str, Domain]:
         learnt[key] = Domain(other.name, parent, _both(other.stewards, domain.stewards))
     for key, domain in learnt.items():
         known = domains.get(key, domain)
-        domains[key] = Domain(known.name, known.parent or domain.parent, known.stewards or domain.stewards)
+        # A parent from a catalog would let its stewards into a restricted domain.
+        if known.members is None:
+            domains[key] = Domain(
+                known.name, known.parent or domain.parent, known.stewards or domain.stewards
+            )
     return domains
 
 

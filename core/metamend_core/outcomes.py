@@ -9,7 +9,7 @@ from metamend_core.documents import COLUMNS, value_at
 from metamend_core.events import Happened
 from metamend_core.ownership import Facts
 from metamend_core.refusals import listed
-from metamend_core.routing import route
+from metamend_core.routing import awaited_for, in_force, quorum_of, route
 from metamend_core.rules import REVIEWER
 from metamend_core.tasks import ChangeRequest, OpenTask, Signature, Status, Task
 
@@ -77,6 +77,19 @@ def recheck_rights(task: ChangeRequest, believed: Facts, facts: Facts) -> Step[C
         return Step(task)
     who = listed(dict.fromkeys(f"{facts.org.name(s.person)} is no longer {s.authority}" for s in void))
     reason = f"The catalog shows that {who}, so this needs another approval."
+    return _reopened(task, void, reason, facts)
+
+
+def recheck_rules(task: ChangeRequest, facts: Facts) -> Step[ChangeRequest]:
+    """Before each write: the policy, the asset or a signer's seat may have changed since the approval."""
+    if not (awaited := awaited_for(task, facts)):
+        return Step(task)
+    kept = in_force(task, quorum_of(task, facts), facts)
+    reason = f"The rules or the approvers changed before it was written, so it needs {listed(awaited)}."
+    return _reopened(task, [s for s in task.signatures if s not in kept], reason, facts)
+
+
+def _reopened(task: ChangeRequest, void: list[Signature], reason: str, facts: Facts) -> Step[ChangeRequest]:
     return Step(task).then(
         facts,
         Happened.REROUTED,

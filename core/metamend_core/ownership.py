@@ -1,6 +1,6 @@
 """Who looks after an asset: its owners, then the stewards of its domains, then all stewards."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from datetime import datetime
 
 from msgspec import Struct
@@ -21,14 +21,22 @@ class Facts(Struct, frozen=True):
     org: Org
     document: Document
     now: datetime
+    tags_of_term: Callable[[str], Collection[str]] = lambda term: ()
+    """The tags that the asset's source attaches along with a term."""
+
+    def insiders(self, people: Capacities) -> Capacities:
+        """Whoever cannot see the asset has no say in it, whatever else they are."""
+        inside = self.org.insiders(self.document)
+        return people if inside is None else {who: why for who, why in people.items() if who in inside}
 
 
 def owning_teams(org: Org, document: Document) -> list[Team]:
-    return [team for owner in document.get("owners", ()) if (team := org.team(owner))]
+    return [team for owner in org.owners_of(document) if (team := org.team(owner))]
 
 
-def named_owners(document: Document) -> Capacities:
-    return {o.lower(): "an owner of this asset" for o in document.get("owners", ()) if not o.startswith(TEAM)}
+def named_owners(org: Org, document: Document) -> Capacities:
+    capacity = "a default owner" if org.owner_rule(document) else "an owner of this asset"
+    return {owner.lower(): capacity for owner in org.owners_of(document) if not owner.startswith(TEAM)}
 
 
 def team_owners(team: Team) -> Capacities:
@@ -44,7 +52,7 @@ def owners(org: Org, document: Document) -> Capacities:
     found: Capacities = {}
     for team in owning_teams(org, document):
         found |= team_members(team) | team_owners(team)
-    return found | named_owners(document)
+    return found | named_owners(org, document)
 
 
 def stewards(org: Org, document: Document) -> Iterator[Capacities]:
@@ -56,6 +64,8 @@ def stewards(org: Org, document: Document) -> Iterator[Capacities]:
 
 def standing(org: Org, handle: str, document: Document) -> str | None:
     """The capacity in which this person may update the asset, if they may."""
+    if not org.sees(handle, document):
+        return None
     if capacity := owners(org, document).get(handle):
         return capacity
     return next((level[handle] for level in stewards(org, document) if handle in level), None)

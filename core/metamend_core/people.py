@@ -52,6 +52,8 @@ class Domain(Struct, frozen=True, omit_defaults=True):
     parent: str | None = None
     stewards: tuple[str, ...] = ()
     """Principals."""
+    members: tuple[str, ...] | None = None
+    """Set for a restricted domain: the principals who see it, besides its stewards."""
 
 
 class Roster(Struct, frozen=True):

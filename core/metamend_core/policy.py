@@ -13,6 +13,16 @@ from metamend_core.documents import Document, key_in, kind_of
 from metamend_core.fields import TERM, Fields
 from metamend_core.model_policy import FieldPolicy, GlossaryName, KindPolicy, Word, table_of
 from metamend_core.people import TEAM, principal
+from metamend_core.rights_policy import (
+    DomainPolicy,
+    Name,
+    Principals,
+    Protection,
+    Rule,
+    Somebody,
+    check_rights,
+    rules_of,
+)
 from metamend_core.section import Section as Section
 from metamend_core.section import several as _several
 from metamend_core.tracker_policy import GitHubPolicy, GitLabPolicy, JiraPolicy
@@ -26,12 +36,6 @@ DEFAULT_TIERS = {
     "Tier5": "Private or unused",
 }
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
-
-
-def _principal(text: str) -> str:
-    if (found := principal(text)) is None:
-        raise ValueError(f"{text!r} is neither an e-mail address nor team:name")
-    return found
 
 
 def _handle(text: str) -> str:
@@ -63,7 +67,6 @@ def _cron(text: str) -> str:
 Weekdays = Annotated[tuple[Annotated[str, AfterValidator(_weekday)], ...], BeforeValidator(_several)]
 Days = Annotated[int, Field(ge=1, le=3650)] | None
 Handles = Annotated[tuple[Annotated[str, AfterValidator(_handle)], ...], BeforeValidator(_several)]
-Principals = Annotated[tuple[Annotated[str, AfterValidator(_principal)], ...], BeforeValidator(_several)]
 Patterns = Annotated[tuple[str, ...], BeforeValidator(_several)]
 
 
@@ -73,16 +76,6 @@ class TeamPolicy(Section):
     channel: str | None = None
     usergroup: str | None = None
     working_days: Weekdays = ()
-
-
-class DomainPolicy(Section):
-    parent: str | None = None
-    stewards: Principals = ()
-    assets: Patterns = ()
-
-
-class Protection(Section):
-    approvers: Principals = Field(min_length=1)
 
 
 class GlossaryPolicy(Section):
@@ -112,7 +105,10 @@ class Policy(Section):
     tiers: dict[str, str] = Field(default=DEFAULT_TIERS, min_length=1, max_length=20)
     teams: dict[str, TeamPolicy] = Field(default={})
     domains: dict[str, DomainPolicy] = Field(default={})
-    protected_tags: dict[str, Protection] = Field(default={})
+    default_owners: dict[Name, Somebody] = Field(default={}, max_length=1_000)
+    """By pattern. As in CODEOWNERS, the last one that matches counts."""
+    protected_tags: dict[Name, Protection] = Field(default={})
+    approval_rules: dict[Name, Rule] = Field(default={}, max_length=200)
     glossaries: dict[GlossaryName, GlossaryPolicy] = Field(default={}, max_length=100)
     declared_fields: dict[Word, FieldPolicy] = Field(default={}, alias="fields", max_length=40)
     kinds: dict[Word, KindPolicy] = Field(default={}, max_length=40)
@@ -130,6 +126,14 @@ class Policy(Section):
     def fields(self) -> Fields:
         return table_of(self.tiers, self.declared_fields, self.kinds)
 
+    @cached_property
+    def rules(self) -> list[tuple[str, Rule]]:
+        return rules_of(self)
+
+    @cached_property
+    def restricts(self) -> bool:
+        return any(domain.restricted for domain in self.domains.values())
+
     def glossary_of(self, document: Document) -> str | None:
         """The key of a term's glossary, which is the first part of its name."""
         return (
@@ -146,14 +150,6 @@ class Policy(Section):
         return self
 
     @model_validator(mode="after")
-    def _domains_form_a_tree(self) -> Self:
-        for name, domain in self.domains.items():
-            line = [name]
-            while (parent := domain.parent) is not None:
-                if parent not in self.domains:
-                    raise ValueError(f"domains.{line[-1]}.parent: there is no domain {parent!r}")
-                if parent in line:
-                    raise ValueError(f"domains.{name}.parent: {' -> '.join([*line, parent])} is a circle")
-                line.append(parent)
-                domain = self.domains[parent]
+    def _rights_are_sound(self) -> Self:
+        check_rights(self)
         return self

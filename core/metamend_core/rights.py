@@ -5,8 +5,9 @@ from metamend_core.org import Org
 from metamend_core.ownership import Facts, standing
 from metamend_core.people import Person
 from metamend_core.refusals import Refusal
-from metamend_core.routing import quorum_of, reviewers
-from metamend_core.rules import OWNER, REVIEWER
+from metamend_core.routing import authority as authority
+from metamend_core.routing import quorum_of
+from metamend_core.rules import REVIEWER
 from metamend_core.tasks import Signature, Task
 from metamend_core.tokens import Token
 
@@ -20,6 +21,8 @@ def admit(actor: Actor) -> None:
 
 def reaches(org: Org, token: Token, document: Document) -> bool:
     """Whether an asset exists for this token. All that a token reads or proposes passes through here."""
+    if not org.sees(token, document):
+        return False
     if token.domain is None:
         return True
     return token.domain.casefold() in (domain.name.casefold() for domain in org.domains_over(document))
@@ -33,15 +36,10 @@ def signatures_as_token(token: Token, task: Task, facts: Facts) -> list[Signatur
     return []
 
 
-def authority(handle: str, task: Task, facts: Facts) -> str | None:
-    """Owners and stewards may decide, and so may whoever the task goes to in their place."""
-    return standing(facts.org, handle, facts.document) or reviewers(task, facts).assignees.get(handle)
-
-
 def signatures_as_reviewer(handle: str, task: Task, facts: Facts) -> list[Signature]:
     """Every seat that this person can fill on someone else's proposal."""
     needed = quorum_of(task, facts)
-    seats = {seat: holders.get(handle) for seat, holders in needed.reserved.items()}
+    seats = {name: seat.holders.get(handle) for name, seat in needed.reserved.items()}
     if needed.reviewer:
         seats[REVIEWER] = authority(handle, task, facts)
     return [Signature(handle, seat, capacity) for seat, capacity in seats.items() if capacity]
@@ -50,13 +48,12 @@ def signatures_as_reviewer(handle: str, task: Task, facts: Facts) -> list[Signat
 def signatures_as_proposer(
     handle: str, task: Task, facts: Facts, asked_as: str | None = None
 ) -> list[Signature]:
-    """An owner's own proposal counts as the owner's consent. It never counts as an approver's."""
+    """An owner's or steward's own proposal counts as their consent. It never satisfies a rule alone."""
     needed = quorum_of(task, facts)
     seats = {}
     if needed.reviewer:
         seats[REVIEWER] = standing(facts.org, handle, facts.document) or asked_as
-    if OWNER in needed.reserved:
-        seats[OWNER] = needed.reserved[OWNER].get(handle)
+    seats |= {name: seat.holders.get(handle) for name, seat in needed.reserved.items() if seat.by_proposing}
     return [Signature(handle, seat, capacity) for seat, capacity in seats.items() if capacity]
 
 

@@ -8,7 +8,8 @@ from metamend_core import ownership
 from metamend_core.org import Org
 from metamend_core.ownership import ADMIN, Capacities, Facts, standing
 from metamend_core.rules import ORDINARY, REVIEWER, Quorum, quorum
-from metamend_core.tasks import ChangeRequest, OpenTask, Route, Status, Task, basis_of
+from metamend_core.tasks import ChangeRequest, OpenTask, Route, Signature, Status, Task, basis_of
+from metamend_core.tokens import TOKEN
 
 MOST_ASKED = 10
 """Of one level. The others keep their rights, and find the task among their team's."""
@@ -17,6 +18,32 @@ _QUARTER_HOUR = 900
 
 def quorum_of(task: Task, facts: Facts) -> Quorum:
     return quorum(facts, task.change) if isinstance(task, ChangeRequest) else ORDINARY
+
+
+def in_force(task: ChangeRequest, needed: Quorum, facts: Facts) -> tuple[Signature, ...]:
+    """Where a rule applies, a signature counts for as long as its signer holds the seat."""
+    if not needed.reserved:
+        return task.signatures
+
+    def stands(signature: Signature) -> bool:
+        who, seat = signature.person, signature.seat
+        if seat != REVIEWER:
+            return (
+                seat in needed.reserved and who in needed.reserved[seat].holders and facts.org.reachable(who)
+            )
+        return who.startswith(TOKEN) or (facts.org.reachable(who) and bool(authority(who, task, facts)))
+
+    return tuple(filter(stands, task.signatures))
+
+
+def awaited_for(task: Task, facts: Facts) -> list[str]:
+    needed = quorum_of(task, facts)
+    return needed.awaited(in_force(task, needed, facts) if isinstance(task, ChangeRequest) else ())
+
+
+def authority(handle: str, task: Task, facts: Facts) -> str | None:
+    """Owners and stewards may decide, and so may whoever the task goes to in their place."""
+    return standing(facts.org, handle, facts.document) or reviewers(task, facts).assignees.get(handle)
 
 
 def route(task: Task, facts: Facts) -> Route:
@@ -29,7 +56,7 @@ def route(task: Task, facts: Facts) -> Route:
         if capacity and facts.org.reachable(task.proposer):
             return Route({task.proposer: capacity})
     needed = quorum(facts, task.change)
-    signatures = () if task.status is Status.FAILED else task.signatures
+    signatures = () if task.status is Status.FAILED else in_force(task, needed, facts)
     awaited = needed.awaited(signatures)
     found = reviewers(task, facts) if REVIEWER in awaited or not awaited else Route()
     if not needed.reserved:
@@ -37,9 +64,12 @@ def route(task: Task, facts: Facts) -> Route:
     barred = {*task.askers, *(signature.person for signature in signatures)}
     asked = dict(found.assignees)
     for seat in (seat for seat in awaited if seat != REVIEWER):
-        holders = _living(facts, needed.reserved[seat], barred)
+        holders = _living(facts, needed.reserved[seat].holders, barred)
         if task.delegation and task.delegation.to in holders and not task.escalation:
             holders = {task.delegation.to: holders[task.delegation.to]}
+        if needed.reserved[seat].in_turn and task.escalation < 2:
+            nearest = next(iter(holders.values()), None)
+            holders = {who: why for who, why in holders.items() if why == nearest}
         asked |= islice(holders.items(), MOST_ASKED)
     if asked:
         return Route(asked, found.because, found.channels)
@@ -52,7 +82,13 @@ def _route_open(task: OpenTask, facts: Facts) -> Route:
     if task.askers or task.declined_by or task.delegation or task.escalation:
         return reviewers(task, facts)
     known = _usual_routes(facts.org, int(facts.now.timestamp()) // _QUARTER_HOUR)
-    key = (facts.org.domain_of(facts.document), *facts.document.get("owners", ()))
+    org, document = facts.org, facts.document
+    key = (
+        org.domain_of(document),
+        org.policy.glossary_of(document),
+        org.owner_rule(document),
+        *org.owners_of(document),
+    )
     if key not in known:
         known[key] = reviewers(task, facts)
     return known[key]
@@ -86,7 +122,8 @@ def reviewers(task: Task, facts: Facts) -> Route:
         for _, level in there[1 : task.escalation]:
             asked = level | asked
         asked = delegate | asked
-    channels = tuple(team.channel for team in ownership.owning_teams(org, facts.document) if team.channel)
+    teams = () if org.restriction(facts.document) else ownership.owning_teams(org, facts.document)
+    channels = tuple(team.channel for team in teams if team.channel)
     return Route(asked, because, channels)
 
 
@@ -104,16 +141,17 @@ def _offered(task: Task, facts: Facts) -> Capacities:
 
 def _levels(facts: Facts, barred: Collection[str]) -> Iterator[tuple[str, Capacities]]:
     org, document = facts.org, facts.document
-    asked = _living(facts, ownership.named_owners(document), barred)
+    asked = _living(facts, ownership.named_owners(org, document), barred)
     members: Capacities = {}
     for team in ownership.owning_teams(org, document):
         others = _living(facts, ownership.team_members(team), barred)
         asked = (_living(facts, ownership.team_owners(team), barred) or others) | asked
         members |= others
-    yield "", asked
+    rule = org.owner_rule(document)
+    yield f"It names no owner, so the rule for {rule} applies." if rule else "", asked
     if asked and all(org.away(handle, facts.now) for handle in asked):
         yield "Its owners are away.", members
-    because = "No owner can take it." if document.get("owners") else "This asset has no owner."
+    because = "No owner can take it." if org.owners_of(document) else "This asset has no owner."
     for level in ownership.stewards(org, document):
         yield because, _living(facts, level, barred)
 
@@ -131,7 +169,8 @@ def _delegate(task: Task, facts: Facts, barred: Collection[str]) -> Capacities:
 
 
 def _living(facts: Facts, people: Capacities, barred: Collection[str]) -> Capacities:
-    return {who: why for who, why in people.items() if who not in barred and facts.org.reachable(who)}
+    inside = facts.insiders(people)
+    return {who: why for who, why in inside.items() if who not in barred and facts.org.reachable(who)}
 
 
 def _present(facts: Facts, people: Capacities, barred: Collection[str]) -> Capacities:

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
 import msgspec
-from sqlalchemy import BigInteger, Executable, Integer, MetaData, Text
+from sqlalchemy import JSON, BigInteger, Executable, Integer, MetaData, Text, bindparam, cast, func, select
 from sqlalchemy.dialects import postgresql, sqlite
 
 from metamend_storage.prepared import Rows, execute
@@ -39,6 +39,18 @@ class LostRace(Exception):
 def upsert(build: Callable[[Any], Executable]) -> PerDialect:
     """Both databases have ON CONFLICT, each under its own `insert`, which `build` is given."""
     return {"sqlite": build(sqlite.insert), "postgresql": build(postgresql.insert)}
+
+
+def per_dialect(build: Callable[[str], Executable]) -> PerDialect:
+    return {dialect: build(dialect) for dialect in ("sqlite", "postgresql")}
+
+
+def shown(asset_id: Any, dialect: str) -> Any:
+    """Not in `hidden`, which comes as one JSON array, as it may hold more ids than fit in parameters."""
+    ids = bindparam("hidden", type_=Text)
+    each = func.json_each(ids) if dialect == "sqlite" else func.json_array_elements_text(cast(ids, JSON))
+    hidden = select(cast(each.table_valued("value").c.value, BigInteger))
+    return (ids == "[]") | asset_id.not_in(hidden)
 
 
 def to_json(value: Any) -> str:

@@ -20,6 +20,7 @@ from metamend_storage.stores.memos import SqlMemos
 from metamend_storage.stores.messages import SqlMessages
 from metamend_storage.stores.outbox import SqlOutbox
 from metamend_storage.stores.people import RosterCache, SqlPeople
+from metamend_storage.stores.placements import SqlPlacements
 from metamend_storage.stores.reports import SqlReports
 from metamend_storage.stores.search import SqlSearch
 from metamend_storage.stores.suggestions import SqlSuggestions
@@ -39,6 +40,7 @@ class SqlTransaction:
 
     assets = cached_property(SqlAssets)
     labels = cached_property(SqlLabels)
+    placements = cached_property(SqlPlacements)
     search = cached_property(SqlSearch)
     tasks = cached_property(SqlTasks)
     inbox = cached_property(SqlInbox)

@@ -26,7 +26,7 @@ class Assets(Protocol):
     def after(self, asset_id: int, limit: int, *, lock: bool = False) -> list[Asset]:
         """The next page of a walk over all that are not gone."""
 
-    def count(self) -> int: ...
+    def count(self, hidden: Collection[int] = ()) -> int: ...
 
     def add(self, assets: Sequence[Asset]) -> list[Asset]:
         """Returns them with their ids."""
@@ -34,8 +34,8 @@ class Assets(Protocol):
     def save(self, versions: Sequence[tuple[Asset, Asset]]) -> None:
         """Takes each asset as it was and as it is to be."""
 
-    def downstream(self, asset: Asset, limit: int) -> list[AssetName]:
-        """What is built from it, directly or not, the nearest before the others."""
+    def downstream(self, asset: Asset, limit: int, hidden: Collection[int] = ()) -> list[AssetName]:
+        """What is built from it, directly or not, from the nearest on. It stops at `hidden` ones."""
 
 
 class Labels(Protocol):
@@ -46,5 +46,7 @@ class Labels(Protocol):
 
     def learn(self, source: str, labels: Iterable[Label]) -> None:
         """Add those that are new. The spelling that was known stays."""
+
+    def forget(self, source: str, labels: Iterable[Label]) -> None: ...
 
     def replace(self, source: str, labels: Iterable[Label]) -> None: ...

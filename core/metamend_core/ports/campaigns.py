@@ -39,7 +39,7 @@ class Campaigns(Protocol):
 
     def let_go(self, holds: Sequence[Hold]) -> None: ...
 
-    def progress(self, campaign_id: int) -> dict[str, Progress]:
+    def progress(self, campaign_id: int, hidden: Collection[int] = ()) -> dict[str, Progress]:
         """By team, from its tasks as they are now."""
 
     def dismissed(self, campaign_id: int, limit: int) -> list[Task]:
@@ -51,7 +51,7 @@ class Campaigns(Protocol):
     def people_asked(self, campaign_id: int | None = None) -> list[str]:
         """Everyone for whom any task waits, or a task of this campaign."""
 
-    def dependents(self, asset_ids: Collection[int]) -> dict[int, int]:
+    def dependents(self, asset_ids: Collection[int], hidden: Collection[int] = ()) -> dict[int, int]:
         """How many assets are built directly from each, for those that have any."""
 
     def any_lineage(self) -> bool: ...

@@ -10,6 +10,7 @@ from metamend_core.ports.listings import Listings
 from metamend_core.ports.messages import Messages
 from metamend_core.ports.outbox import Memos, Outbox
 from metamend_core.ports.people import People
+from metamend_core.ports.placements import Placements
 from metamend_core.ports.quality import Checks
 from metamend_core.ports.reports import Reports
 from metamend_core.ports.search import Search
@@ -25,6 +26,8 @@ class Transaction(Protocol):
     def assets(self) -> Assets: ...
     @property
     def labels(self) -> Labels: ...
+    @property
+    def placements(self) -> Placements: ...
     @property
     def search(self) -> Search: ...
     @property

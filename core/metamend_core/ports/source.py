@@ -61,6 +61,8 @@ class Label(Struct, frozen=True, omit_defaults=True):
     """Labels that share this exclude each other, so adding one replaces the others."""
     barred: str = ""
     """Why it cannot be attached, such as "it is a draft"."""
+    implies: tuple[str, ...] = ()
+    """The tags that the source attaches along with this term."""
 
 
 class Page(Struct, frozen=True, kw_only=True):

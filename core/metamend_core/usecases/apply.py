@@ -99,6 +99,9 @@ def _set_out(cx: Context, task_id: int, document: Document) -> tuple[Change, Cre
         return None
     if not _still_due(cx, task_id) or task.change.check(document) is not Verdict.READY:
         return None
+    if (step := outcomes.recheck_rules(task, cx.facts(asset))).events:
+        record(cx, step, asset)
+        return None
     left = task.change.left_for(document)
     # After a write that landed in part, the values from before it are still the old ones.
     edits = {edit.path: edit for edit in (task.writing.edits if task.writing else ())}

@@ -1,6 +1,7 @@
 """Reading an asset or a task, with all that a view of it shows."""
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from metamend_core.assets import Asset, AssetName, Target, name_key
 from metamend_core.changes import Change, Edit
@@ -9,7 +10,7 @@ from metamend_core.documents import CONFIRMED, SUGGESTED, UPSTREAM, Document, va
 from metamend_core.events import Event, Happened
 from metamend_core.links import Link, Progress
 from metamend_core.org import Org
-from metamend_core.routing import quorum_of
+from metamend_core.routing import awaited_for, in_force, quorum_of
 from metamend_core.tasks import ChangeRequest, Task
 from metamend_core.usecases.find import find_task
 
@@ -84,8 +85,11 @@ def look_at_asset(cx: Context, target: Target) -> AssetView:
 def look_at_task(cx: Context, task_id: int) -> TaskView:
     task = find_task(cx, task_id)
     asset = cx.db.assets.get(task.asset_id)
-    needed = quorum_of(task, cx.facts(asset))
+    facts = cx.facts(asset)
+    needed = quorum_of(task, facts)
     guarded = isinstance(task, ChangeRequest) and task.waiting and needed.reserved
+    if guarded and isinstance(task, ChangeRequest):
+        task = replace(task, signatures=in_force(task, needed, facts))
     events = cx.db.events.of_task(task_id) if task.version > 1 else []
     return TaskView(
         task,
@@ -93,7 +97,7 @@ def look_at_task(cx: Context, task_id: int) -> TaskView:
         asset.source,
         link_to(cx, asset),
         len(cx.db.assets.downstream(asset, MOST_DOWNSTREAM + 1)) if task.waiting else 0,
-        tuple(needed.awaited(task.signatures)) if guarded and isinstance(task, ChangeRequest) else (),
+        tuple(awaited_for(task, facts)) if guarded else (),
         tuple(event for event in events if event.what is Happened.COMMENTED),
         tuple(cx.db.links.of_task(task_id)) if task.version > 1 else (),
     )

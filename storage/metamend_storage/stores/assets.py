@@ -1,5 +1,4 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
-from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -25,10 +24,10 @@ from sqlalchemy import (
 )
 from sqlalchemy.dialects import postgresql, sqlite
 
-from metamend_core.assets import Asset, AssetName, name_key
+from metamend_core.assets import Asset, AssetName, NoSuchAsset, name_key
 from metamend_core.coverage import summarise
 from metamend_core.documents import UPSTREAM
-from metamend_storage.sql import Id, Key, Store, metadata, prefix_range, to_json
+from metamend_storage.sql import Id, Key, Store, metadata, per_dialect, prefix_range, shown, to_json
 
 assets = Table(
     "assets",
@@ -99,7 +98,7 @@ _ENDING = (
     .order_by(_a.key)
     .limit(bindparam("limit"))
 )
-_COUNT = select(func.count()).where(~_a.gone)
+_COUNT = per_dialect(lambda dialect: select(func.count()).where(~_a.gone, shown(_a.id, dialect)))
 # No RETURNING: with it each size of batch is a huge statement, which SQLite would keep prepared.
 _ADD = BulkInsert(assets)
 _IDS = select(_a.key, _a.id).where(_a.key.in_(_VALUES))
@@ -117,10 +116,10 @@ _BUILT_FROM = (
 
 class SqlAssets(Store):
     def get(self, asset_id: int) -> Asset:
-        return _asset(self.run(_ONE[False], {"id": asset_id}).one())
+        return _asset(self.run(_ONE[False], {"id": asset_id}).first())
 
     def lock(self, asset_id: int) -> Asset:
-        return _asset(self.run(_ONE[True], {"id": asset_id}).one())
+        return _asset(self.run(_ONE[True], {"id": asset_id}).first())
 
     def several(self, ids: Collection[int], *, lock: bool = False) -> list[Asset]:
         return [*map(_asset, self.rows_for(_SEVERAL[lock], sorted(ids)))]
@@ -139,8 +138,8 @@ class SqlAssets(Store):
     def after(self, asset_id: int, limit: int, *, lock: bool = False) -> list[Asset]:
         return [*map(_asset, self.run(_AFTER[lock], {"id": asset_id, "limit": limit}))]
 
-    def count(self) -> int:
-        return int(self.run(_COUNT).scalar_one())
+    def count(self, hidden: Collection[int] = ()) -> int:
+        return int(self.run(_COUNT, {"hidden": to_json(hidden)}).scalar_one())
 
     def add(self, new: Sequence[Asset]) -> list[Asset]:
         if not new:
@@ -158,20 +157,20 @@ class SqlAssets(Store):
         rewired = [b for a, b in versions if a.document.get(UPSTREAM) != b.document.get(UPSTREAM)]
         self.run_each(_UNLINK, [{"id": asset.id} for asset in rewired])
         self._link(rewired)
-        indexed = attrgetter("name", "kind", "title", "gone")
-        if renamed := [(a, b) for a, b in versions if indexed(a) != indexed(b)]:
+        if renamed := [(a, b) for a, b in versions if _indexed(a) != _indexed(b)]:
             self.transaction.search.index(
-                added=[b for _, b in renamed if not b.gone], removed=[a for a, _ in renamed if not a.gone]
+                added=[b for _, b in renamed if not b.gone], removed=[a for a, _ in renamed]
             )
 
-    def downstream(self, asset: Asset, limit: int) -> list[AssetName]:
+    def downstream(self, asset: Asset, limit: int, hidden: Collection[int] = ()) -> list[AssetName]:
         found: dict[int, AssetName] = {}
         level = [name_key(asset.name)]
         while level and len(found) < limit:
             # Those found before may come again, so the limit leaves room for them.
-            rows = self.rows_for(_BUILT_FROM, level, limit=limit + 1)
+            rows = self.rows_for(_BUILT_FROM, level, limit=limit + 1 + len(hidden))
             rows = sorted(
-                (row for row in rows if row.id not in found and row.id != asset.id), key=lambda r: r.name
+                (row for row in rows if row.id not in found and row.id != asset.id and row.id not in hidden),
+                key=lambda r: r.name,
             )
             found |= {row.id: AssetName(row.id, row.name, row.kind) for row in rows}
             level = [row.key for row in rows]
@@ -180,6 +179,11 @@ class SqlAssets(Store):
     def _link(self, linked: Sequence[Asset]) -> None:
         edges = {(name_key(name), asset.id) for asset in linked for name in asset.document.get(UPSTREAM, ())}
         _LINK.run(self, [{"upstream": key, "asset_id": asset_id} for key, asset_id in edges])
+
+
+def _indexed(asset: Asset) -> tuple[Any, ...]:
+    """The domain is not in the index, but placements rely on a block's stamp to notice a move."""
+    return asset.name, asset.kind, asset.title, asset.gone, asset.document.get("domain")
 
 
 def _row(asset: Asset) -> dict[str, Any]:
@@ -197,6 +201,8 @@ def _row(asset: Asset) -> dict[str, Any]:
 
 
 def _asset(row: Any) -> Asset:
+    if row is None:
+        raise NoSuchAsset
     asset_id, source, ref, gone, hints, document = row
     return Asset(
         id=asset_id,

@@ -23,7 +23,7 @@ from sqlalchemy import (
 from metamend_core.campaigns import DEPARTURES, Campaign, Hold, Progress, State
 from metamend_core.ports.campaigns import Ask
 from metamend_core.tasks import OpenTask, Status, Task
-from metamend_storage.sql import Id, Store, metadata, to_json, upsert
+from metamend_storage.sql import Id, Store, metadata, per_dialect, shown, to_json, upsert
 from metamend_storage.stores.assets import assets, lineage
 from metamend_storage.stores.tasks import FENCE, WHOLE, inbox, load, tasks
 
@@ -65,11 +65,13 @@ _HOLD = upsert(
 )
 _LET_GO = delete(holds).where(_h.asset_id == bindparam("asset"), _h.campaign_id == bindparam("campaign"))
 _OF_CAMPAIGN = _h.campaign_id == bindparam("id")
-_PROGRESS = (
-    select(_h.team, _t.status, func.count())
-    .join_from(holds, tasks)
-    .where(_OF_CAMPAIGN)
-    .group_by(_h.team, _t.status)
+_PROGRESS = per_dialect(
+    lambda dialect: (
+        select(_h.team, _t.status, func.count())
+        .join_from(holds, tasks)
+        .where(_OF_CAMPAIGN, shown(_h.asset_id, dialect))
+        .group_by(_h.team, _t.status)
+    )
 )
 _DISMISSED = (
     WHOLE.join_from(holds, tasks)
@@ -100,11 +102,13 @@ _ASKS = (
 )
 _EVERYONE = select(_i.person).distinct().order_by(_i.person)
 _PEOPLE_OF = _EVERYONE.join_from(inbox, holds, _h.task_id == _i.task_id).where(_OF_CAMPAIGN)
-_DEPENDENTS = (
-    select(assets.c.id, func.count())
-    .join_from(assets, lineage, lineage.c.upstream == assets.c.key)
-    .where(assets.c.id.in_(_VALUES))
-    .group_by(assets.c.id)
+_DEPENDENTS = per_dialect(
+    lambda dialect: (
+        select(assets.c.id, func.count())
+        .join_from(assets, lineage, lineage.c.upstream == assets.c.key)
+        .where(assets.c.id.in_(_VALUES), shown(lineage.c.asset_id, dialect))
+        .group_by(assets.c.id)
+    )
 )
 _ANY_LINEAGE = select(lineage.c.asset_id).limit(1)
 _LARGEST_ID = 2**62
@@ -138,9 +142,9 @@ class SqlCampaigns(Store):
     def let_go(self, held: Sequence[Hold]) -> None:
         self.run_each(_LET_GO, [{"asset": hold.asset_id, "campaign": hold.campaign_id} for hold in held])
 
-    def progress(self, campaign_id: int) -> dict[str, Progress]:
+    def progress(self, campaign_id: int, hidden: Collection[int] = ()) -> dict[str, Progress]:
         teams: dict[str, dict[str, int]] = {}
-        for team, status, count in self.run(_PROGRESS, {"id": campaign_id}):
+        for team, status, count in self.run(_PROGRESS, {"id": campaign_id, "hidden": to_json(hidden)}):
             teams.setdefault(team, {})[status] = count
         return {
             team: Progress(*(counts.get(s, 0) for s in (Status.OPEN, Status.RESOLVED, Status.DISMISSED)))
@@ -162,8 +166,9 @@ class SqlCampaigns(Store):
     def people_asked(self, campaign_id: int | None = None) -> list[str]:
         return list(self.run(_EVERYONE if campaign_id is None else _PEOPLE_OF, {"id": campaign_id}).scalars())
 
-    def dependents(self, asset_ids: Collection[int]) -> dict[int, int]:
-        return {row[0]: row[1] for row in self.rows_for(_DEPENDENTS, list(asset_ids))}
+    def dependents(self, asset_ids: Collection[int], hidden: Collection[int] = ()) -> dict[int, int]:
+        rows = self.rows_for(_DEPENDENTS[self.dialect], list(asset_ids), hidden=to_json(hidden))
+        return {row[0]: row[1] for row in rows}
 
     def any_lineage(self) -> bool:
         return self.run(_ANY_LINEAGE).first() is not None

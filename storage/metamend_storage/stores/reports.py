@@ -1,14 +1,11 @@
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime
 from math import inf
 from typing import Any
 
 import msgspec
 from sqlalchemy import (
-    JSON,
     BigInteger,
-    Executable,
-    Text,
     bindparam,
     case,
     cast,
@@ -22,7 +19,7 @@ from metamend_core.audit import AUDITED, Logged, Selection
 from metamend_core.coverage import Summary
 from metamend_core.reports import Cohort
 from metamend_core.tasks import ChangeRequest, Status
-from metamend_storage.sql import PerDialect, Store, moment, to_json
+from metamend_storage.sql import Store, moment, per_dialect, shown, to_json
 from metamend_storage.stores import events, tasks
 from metamend_storage.stores.assets import assets
 from metamend_storage.stores.campaigns import holds
@@ -31,18 +28,6 @@ _a, _t, _h, _e, _d = assets.c, tasks.tasks.c, holds.c, events.events.c, events.d
 _PAGE = 5_000
 _QUARTER_HOUR = 900
 """Midnight falls on one in every time zone."""
-
-
-def _per_dialect(build: Callable[[str], Executable]) -> PerDialect:
-    return {dialect: build(dialect) for dialect in ("sqlite", "postgresql")}
-
-
-def _shown(asset_id: Any, dialect: str) -> Any:
-    """The ids come as one JSON array, since they may be more than a statement has parameters."""
-    ids = bindparam("hidden", type_=Text)
-    each = func.json_each(ids) if dialect == "sqlite" else func.json_array_elements_text(cast(ids, JSON))
-    hidden = select(cast(each.table_valued("value").c.value, BigInteger))
-    return (ids == "[]") | asset_id.not_in(hidden)
 
 
 def _quarter(at: Any, dialect: str) -> Any:
@@ -58,26 +43,26 @@ _SUMMARIES = (
     .limit(_PAGE)
 )
 _RECENT = _d.at >= bindparam("since")
-_DECIDED = _per_dialect(lambda dialect: select(func.count()).where(_RECENT, _shown(_d.asset_id, dialect)))
-_SLOWEST = _per_dialect(
+_DECIDED = per_dialect(lambda dialect: select(func.count()).where(_RECENT, shown(_d.asset_id, dialect)))
+_SLOWEST = per_dialect(
     lambda dialect: (
         select(_d.seconds)
-        .where(_RECENT, _shown(_d.asset_id, dialect))
+        .where(_RECENT, shown(_d.asset_id, dialect))
         .order_by(_d.seconds.desc())
         .limit(2)
         .offset(bindparam("offset"))
     )
 )
 # Joining on nothing keeps SQLite from walking the index of everything that was ever proposed.
-_WAITING = _per_dialect(
+_WAITING = per_dialect(
     lambda dialect: select(func.count(), func.min(_t.id)).where(
         _t.live_key.is_not(None),
         _t.status != Status.APPLYING.value,
         _t.proposer.concat("").is_not(None),
-        _shown(_t.asset_id, dialect),
+        shown(_t.asset_id, dialect),
     )
 )
-_COHORTS = _per_dialect(
+_COHORTS = per_dialect(
     lambda dialect: (
         select(
             _quarter(_h.joined_at, dialect),
@@ -86,7 +71,7 @@ _COHORTS = _per_dialect(
             func.count(),
         )
         .join_from(holds, tasks.tasks)
-        .where(_h.campaign_id == bindparam("id"), _shown(_h.asset_id, dialect))
+        .where(_h.campaign_id == bindparam("id"), shown(_h.asset_id, dialect))
         .group_by(text("1, 2, 3"))
     )
 )

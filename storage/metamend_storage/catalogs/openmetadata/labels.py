@@ -42,7 +42,8 @@ def unapproved(term: Term) -> str:
 
 async def vocabulary(api: Api) -> tuple[Label, ...]:
     tags = _tags(await api.every(Term, "/classifications"), await api.every(Term, "/tags"))
-    terms = _terms(await api.every(Term, "/glossaries"), await api.every(Term, "/glossaryTerms"))
+    glossaries = await api.every(Term, "/glossaries", fields="tags")
+    terms = _terms(glossaries, await api.every(Term, "/glossaryTerms", fields="tags"))
     return (*tags, *terms)
 
 
@@ -60,9 +61,15 @@ def _tags(classifications: list[Term], tags: list[Term]) -> Iterator[Label]:
 
 def _terms(glossaries: list[Term], terms: list[Term]) -> Iterator[Label]:
     groups = _exclusive(glossaries + terms)
+    carried = {each.fully_qualified_name: each.tags or [] for each in glossaries + terms}
     for term in terms:
-        fqn = term.fully_qualified_name
-        yield Label("terms", fqn, groups.get(parent(fqn), ""), unapproved(term))
+        fqn = above = term.fully_qualified_name
+        # The tags of its glossary and parents count too, in case the server passes them down.
+        implied: set[str] = set()
+        while above:
+            implied.update(label["tagFQN"] for label in carried.get(above, ()))
+            above = parent(above)
+        yield Label("terms", fqn, groups.get(parent(fqn), ""), unapproved(term), tuple(sorted(implied)))
 
 
 def _exclusive(parents: list[Term]) -> dict[str, str]:

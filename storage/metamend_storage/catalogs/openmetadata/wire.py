@@ -118,6 +118,7 @@ class Term(Wire):
     entity_status: str | None = None
     status: str | None = None
     """The name of `entityStatus` before 1.10."""
+    tags: list[TagLabel] | None = None
 
 
 class FieldChange(Wire):

@@ -1,0 +1,32 @@
+"""Whether a tag is one that a rule names, or could be taken for it."""
+
+import re
+import unicodedata
+from functools import lru_cache
+from itertools import accumulate
+
+# Cyrillic and Greek letters that are drawn like Latin ones, which no Unicode normal form joins.
+_TWINS = str.maketrans(
+    "АВЕЅІЈКМНОРСТУХӀавеѕіјкмнорстухӏԁһԛԝΑΒΕΖΗΙΚΜΝΟΡΤΥΧικνορυχı",
+    "ABESIJKMHOPCTYXIabesijkmhopctyxidhqwABEZHIKMNOPTYXikvopuxi",
+)
+_FILLERS = dict.fromkeys((0x115F, 0x1160))
+"""Hangul fillers count as letters, and show as nothing."""
+_LEVEL = re.compile(r"[.:/]")
+
+
+def is_under(name: str, tag: str) -> bool:
+    """PII.Sensitive is under PII, and so is PII itself."""
+    return f"{name}.".casefold().startswith(f"{tag}.".casefold())
+
+
+def passes_for(name: str, tag: str) -> bool:
+    """The same, whatever the letter case, Unicode form, accents, quotes, spaces and punctuation."""
+    return is_under(name, tag) or (bool(outline := _outlines(tag)[-1]) and outline in _outlines(name))
+
+
+@lru_cache(maxsize=4_096)
+def _outlines(name: str) -> tuple[str, ...]:
+    """The letters and digits of the name, up to each of its levels."""
+    plain = unicodedata.normalize("NFKD", name).translate(_TWINS | _FILLERS).casefold().translate(_TWINS)
+    return tuple(accumulate("".join(filter(str.isalnum, level)) for level in _LEVEL.split(plain)))
