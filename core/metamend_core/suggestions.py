@@ -6,7 +6,6 @@ from enum import StrEnum
 
 from msgspec import Struct
 
-from metamend_core import ownership
 from metamend_core.assets import Asset
 from metamend_core.campaigns import Scope
 from metamend_core.changes import Edit
@@ -74,7 +73,7 @@ class Suggestion(Struct, frozen=True):
 
 def owners(org: Org, asset: Asset, upstream: Sequence[Asset]) -> Iterator[Suggestion]:
     """Whoever owns all that produces an unowned dataset, teams first. A pipeline counts before its inputs."""
-    if asset.kind not in _DATASETS or asset.document.get("owners") or ownership.owners(org, asset.document):
+    if asset.kind not in _DATASETS or org.owners_of(asset.document):
         return
     producers = [a for a in upstream if a.kind in _PIPELINES] or [a for a in upstream if a.kind in _DATASETS]
     if not producers or not all(_as_visible(org, each, asset) for each in producers):
@@ -83,9 +82,12 @@ def owners(org: Org, asset: Asset, upstream: Sequence[Asset]) -> Iterator[Sugges
     what = f"{first.name}, which produces it" if first.kind in _PIPELINES else f"{first.name}, its input"
     if len(producers) > 1:
         what = f"{first.name}, and all else that it is made from"
-    shared = set.intersection(*({o.lower() for o in each.document.get("owners", ())} for each in producers))
-    for owner in sorted(first.document.get("owners", ()), key=lambda o: (not o.startswith(TEAM), o)):
-        if owner.lower() in shared and any(map(org.reachable, org.everyone_in([_spelt(owner)]))):
+    shared = set.intersection(*({o.lower() for o in org.owners_of(each.document)} for each in producers))
+    for owner in sorted(org.owners_of(first.document), key=lambda o: (not o.startswith(TEAM), o)):
+        able = (
+            org.reachable(who) and org.sees(who, asset.document) for who in org.everyone_in([_spelt(owner)])
+        )
+        if owner.lower() in shared and any(able):
             reason = f"It has no owner, and {org.name(_spelt(owner))} owns {what}."
             yield Suggestion(Kind.OWNERS, "owners", owner, None, reason, tuple(a.id for a in producers))
 
@@ -145,7 +147,9 @@ def gist(text: str) -> str:
 
 def _as_visible(org: Org, origin: Asset, asset: Asset) -> bool:
     """Whether all who see the asset, and so its suggestions, may see the origin too."""
-    return True
+    if (may := org.insiders(origin.document)) is None:
+        return True
+    return (will := org.insiders(asset.document)) is not None and will <= may
 
 
 def _spelt(owner: str) -> str:

@@ -20,7 +20,7 @@ class Tasks(Protocol):
         """The next page of a walk over all tasks, or over those that await a person."""
 
     def reviews_after(self, task_id: int, limit: int, made_by: datetime) -> list[Task]:
-        """The next page of a walk over the waiting change requests that are at least so old, but suggestions."""
+        """The next page of the waiting change requests that are at least so old, without suggestions."""
 
     def assigned(self, handle: str, limit: int, offset: int = 0, *, kind: str | None = None) -> list[Task]:
         """What waits for this person: change requests, then open tasks, each from the oldest on."""

@@ -12,7 +12,7 @@ from metamend_core.org import Org
 from metamend_core.people import Person
 from metamend_core.ports.inbox import Browse, Scope
 from metamend_core.refusals import Refusal
-from metamend_core.tasks import Status, Task
+from metamend_core.tasks import SUGGESTION, Status, Task
 from metamend_core.usecases import review
 from metamend_core.usecases.find import find_task
 from metamend_core.usecases.look import TaskView, look_at_task
@@ -43,6 +43,8 @@ class InboxView(Struct, frozen=True, kw_only=True):
     asset: AssetName | None = None
     teams: tuple[str, ...] = ()
     in_campaign: bool = False
+    suggested: bool = False
+    """Whether any suggestion waits for this person."""
     away: bool = False
 
 
@@ -55,6 +57,7 @@ class Result(Struct, frozen=True):
 
 def look_at_inbox(cx: Context, actor: Person, browse: Browse) -> InboxView:
     rights.admit(actor)
+    cx.narrow(actor.handle)
     inbox, me = cx.db.inbox, [actor.handle]
     teams = [team for team in cx.org.teams.values() if actor.handle in team.owners + team.members]
     if browse.scope is Scope.TEAM and not teams:
@@ -65,7 +68,7 @@ def look_at_inbox(cx: Context, actor: Person, browse: Browse) -> InboxView:
     counted = inbox.count(handles, browse, most and most + 1)
     total = min(counted, most or counted)
     browse = replace(browse, page=max(0, min(browse.page, (total - 1) // PAGE)))
-    asset = None if browse.asset_id is None else cx.db.assets.get(browse.asset_id)
+    asset = next(iter(cx.db.assets.several([browse.asset_id] if browse.asset_id else [])), None)
     return InboxView(
         org=cx.org,
         person=actor,
@@ -77,6 +80,7 @@ def look_at_inbox(cx: Context, actor: Person, browse: Browse) -> InboxView:
         asset=AssetName(asset.id, asset.name, asset.kind) if asset else None,
         teams=tuple(team.name for team in teams),
         in_campaign=inbox.any_in_campaign(actor.handle),
+        suggested=cx.db.tasks.any_assigned(actor.handle, SUGGESTION),
         away=cx.org.away(actor.handle, cx.now),
     )
 
@@ -95,7 +99,8 @@ def approve_each(cx: Context, actor: Person, shown: Sequence[tuple[int, int]]) -
                 review.approve(cx, actor, task_id, revision)
         except Refusal as refusal:
             refusals[task_id] = str(refusal)
-    return [Result(look_at_task(cx, task_id), refusals.get(task_id, "")) for task_id, _ in shown]
+    known = {task.id for task in tasks}
+    return [Result(look_at_task(cx, each), refusals.get(each, "")) for each, _ in shown if each in known]
 
 
 def _row(cx: Context, actor: Person, task: Task) -> Row:

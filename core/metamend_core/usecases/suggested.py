@@ -105,7 +105,7 @@ def reconcile(cx: Context, asset_ids: Collection[int]) -> int:
     on = cx.db.memos.lock(SWITCHES, None, list[Switch]) or []
     assets = cx.db.assets.several(asset_ids, lock=True)
     # A change of owner at a producer either comes before this offer, or finds it.
-    unowned = (asset for asset in assets if not asset.document.get("owners"))
+    unowned = (asset for asset in assets if not cx.org.owners_of(asset.document))
     cx.db.assets.named({name for asset in unowned for name in asset.document.get(UPSTREAM, ())}, lock=True)
     _retract(cx, survey(cx, assets, on, None))
     return _make(cx, survey(cx, assets, on, Load()))
@@ -118,7 +118,8 @@ def follow(cx: Context, changed: Sequence[Asset], before: Sequence[Asset] = ()) 
     """
     if not changed or not (on := switches(cx)):
         return
-    ids = [asset.id for asset in changed]
+    # Whoever made the change may not see all that rests on it.
+    cx, ids = cx.whole, [asset.id for asset in changed]
     resting = cx.db.suggestions.downstream({asset.name for asset in (*changed, *before)}, Kind.OWNERS)
     doubtful = {*cx.db.suggestions.among(ids), *resting}
     _retract(cx, survey(cx, cx.db.assets.several(doubtful, lock=True), on, None))

@@ -36,10 +36,8 @@ class Preview(Struct):
 
 def make_switch(cx: Context, actor: Person | None, kind: str, domain: str = "") -> Switch:
     """From what someone typed. A steward of just one domain need not name it."""
-    if actor and not domain and not steers_all(cx.org, actor.handle):
-        own = steered_domains(cx.org, actor.handle)
-        tops = [name for name in own if cx.org.domains[name.casefold()].parent not in own]
-        domain = tops[0] if len(tops) == 1 else ""
+    if actor and not domain and len(places := own_places(cx, actor)) == 1:
+        domain = places[0]
     known = cx.org.domains.get(domain.strip().casefold())
     # A domain can leave the policy file while its switch is on.
     left = next((s.domain for s in switches(cx) if s.domain.casefold() == domain.strip().casefold()), "")
@@ -49,6 +47,19 @@ def make_switch(cx: Context, actor: Person | None, kind: str, domain: str = "") 
         names = [each.name for each in cx.org.domains.values()][:40]
         raise Unclear(f"There is no domain {quoted(domain)}.", field="domain", typed=domain, choices=names)
     return switch
+
+
+def own_places(cx: Context, actor: Person) -> list[str]:
+    """The widest domains that this person is a steward of. The empty name is the whole catalog."""
+    if steers_all(cx.org, actor.handle):
+        return [""]
+    own = steered_domains(cx.org, actor.handle)
+    return [name for name in own if cx.org.domains[name.casefold()].parent not in own]
+
+
+def shown_switches(cx: Context, actor: Person) -> list[Switch]:
+    hidden = cx.org.hidden_from(actor.handle)
+    return [switch for switch in switches(cx) if switch.domain.casefold() not in hidden]
 
 
 def require_steward(cx: Context, actor: Person | None, switch: Switch) -> None:
@@ -78,11 +89,15 @@ def switch_off(cx: Context, actor: Person | None, switch: Switch) -> None:
     _sweep_for(cx, actor)
 
 
-async def preview(runner: Runner, switch: Switch, seen: Callable[[int], None] = lambda _: None) -> Preview:
+async def preview(
+    runner: Runner, actor: Person | None, switch: Switch, seen: Callable[[int], None] = lambda _: None
+) -> Preview:
     """What switching it on would do now. It writes nothing."""
     whole, load = Preview(switch), Load()
 
     def look(cx: Context, last: int) -> list[int]:
+        if actor:
+            cx.narrow(actor.handle)
         assets = cx.db.assets.after(last, _READ_AT_ONCE)
         found = suggested.survey(cx, assets, [switch], load)
         whole.new += len(found.new)
@@ -129,7 +144,7 @@ def sweep_soon(cx: Context, after: timedelta = timedelta()) -> None:
 def sweep_if_due(cx: Context) -> None:
     """Once a day, for those held back, and as soon as the policy file says something else."""
     if switches(cx):
-        policy = repr((cx.policy.classifications, cx.policy.domains, cx.policy.teams))
+        policy = cx.policy.model_dump_json(include={"classifications", "domains", "teams", "default_owners"})
         state = f"{cx.now.date()}/{hashlib.blake2b(policy.encode(), digest_size=8).hexdigest()}"
         if cx.db.memos.get(SWEEP, str) != state:
             cx.db.memos.put(SWEEP, None, state)

@@ -84,7 +84,7 @@ def _after(browse: Browse, control: str, value: str | None) -> Browse:
         case Control.SCOPE:
             return Browse(Scope(value or Scope.WAITING))
         case Control.ONLY:
-            kind = value if value in (Only.CHANGES, Only.QUESTIONS) else None
+            kind = value if value in (Only.CHANGES, Only.QUESTIONS, Only.SUGGESTIONS) else None
             return replace(browse, kind=kind or "", live=value == Only.LIVE, page=0)
         case Menu.FILTER:
             return replace(browse, asset_id=int(value) if value else None, page=0)

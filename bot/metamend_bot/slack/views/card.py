@@ -13,7 +13,7 @@ from metamend_core.audience import new_owners
 from metamend_core.changes import Change
 from metamend_core.org import Org
 from metamend_core.refusals import listed
-from metamend_core.tasks import ChangeRequest, OpenTask, Status, Task
+from metamend_core.tasks import ChangeRequest, OpenTask, Status, Task, basis_of
 from metamend_core.usecases.look import MOST_DOWNSTREAM, TaskView
 
 _SIGNS = {
@@ -122,6 +122,8 @@ def _headline(view: TaskView) -> list[Piece]:
         if not task.proposers:
             return [asset, f" {'needs' if task.live else 'needed'} {_needed(task, org)}"]
         return [who, f" asked for {_needed(task, org)} on ", asset]
+    if basis_of(task):
+        return [who, " suggested a change to ", asset]
     if task.undoes:
         return [who, f" proposed to undo #{task.undoes} on ", asset]
     return [
@@ -136,6 +138,8 @@ def _remarks(view: TaskView) -> list[Block]:
     notes = list(task.change.notes) if isinstance(task, ChangeRequest) and task.waiting else []
     if isinstance(task, ChangeRequest) and task.status is Status.OPEN and task.note:
         notes.insert(0, task.note)
+    if task.waiting and (basis := basis_of(task)):
+        notes.insert(0, basis.reason)
     if task.origin.author and task.origin.author != task.proposer:
         notes.append(f"In the words of {org.name(task.origin.author)}.")
     if isinstance(task, OpenTask) and task.waiting and (day := task.snoozed_until):
@@ -254,6 +258,8 @@ def _buttons(task: Task, viewer: str) -> list[Element]:
             button("Keep current", Action.KEEP),
             reassign,
         ]
+    if task.status is Status.OPEN and (basis := basis_of(task)) and viewer in basis.offered_to:
+        return [button("Accept", Action.APPROVE, "primary"), button("Decline", Action.REJECT)]
     approve = button("Retry" if task.status is Status.FAILED else "Approve", Action.APPROVE, "primary")
     edit = [button("Edit", Action.EDIT)] if any(e.member is None and e.new for e in task.change.edits) else []
     return [approve, button("Reject", Action.REJECT, "danger"), reassign, *edit]

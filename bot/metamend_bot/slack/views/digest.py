@@ -8,10 +8,11 @@ from metamend_bot.slack import blocks as b
 from metamend_bot.slack.actions import Action
 from metamend_bot.slack.blocks import Block, Element, Message
 from metamend_bot.slack.views.card import gist
+from metamend_bot.slack.views.suggestions import open_button
 from metamend_core.campaigns import Plan, Progress
 from metamend_core.fields import Field, Holds
 from metamend_core.refusals import listed
-from metamend_core.tasks import ChangeRequest, OpenTask, Status, Task
+from metamend_core.tasks import ChangeRequest, OpenTask, Status, Task, basis_of
 from metamend_core.usecases.workload import Digest, Entry, Pile
 
 _CAMPAIGNS_LISTED = 5
@@ -31,6 +32,7 @@ def digest(work: Digest, period: str = "", answer: Task | None = None) -> Messag
         words = "All done. Nothing else waits for you."
         return Message(words, [b.line(b.emoji("white_check_mark"), " ", b.bold(words)), *said])
     buttons = [b.button("Answer in bulk", DigestAction.BULK, style="primary")] if work.gaps.count else []
+    buttons += [open_button()] if work.suggestions.count else []
     tail = [*said, b.actions(*buttons, b.button("Open my inbox", Action.INBOX))]
     head = b.line(b.bold(_headline(work), 300))
     room = b.MESSAGE_BUDGET - b.size([head, tail])
@@ -40,7 +42,7 @@ def digest(work: Digest, period: str = "", answer: Task | None = None) -> Messag
         title_block = b.rich(b.paragraph(b.bold(title)), *_shares(work, pile))
         rows = ([_row(entry, work, period)] for entry in pile.top)
         # The gaps come last, and their menus take the most room.
-        share = room if pile is work.gaps else min(room, b.MESSAGE_BUDGET // 4)
+        share = room if pile is work.gaps else min(room, b.MESSAGE_BUDGET // max(4, len(_piles(work)) + 1))
         shown, count = b.within(share - b.size([title_block, rest]) - 50, rows, 10)
         part = [b.divider(), title_block, *shown, *_rest(pile, count)]
         room -= b.size(part)
@@ -88,7 +90,12 @@ def choice_options(field: Field, prefix: str = "") -> list[Element]:
 
 
 def _piles(work: Digest) -> list[tuple[str, Pile]]:
-    piles = (("To review", work.reviews), ("Asked of you", work.requests), ("To fill in", work.gaps))
+    piles = (
+        ("To review", work.reviews),
+        ("Asked of you", work.requests),
+        ("Suggested", work.suggestions),
+        ("To fill in", work.gaps),
+    )
     return [(title, pile) for title, pile in piles if pile.count]
 
 
@@ -101,6 +108,7 @@ def _headline(work: Digest) -> str:
     parts = (
         work.reviews.count and b.counted(work.reviews.count, "review"),
         work.requests.count and b.counted(work.requests.count, "request"),
+        work.suggestions.count and b.counted(work.suggestions.count, "suggestion"),
         work.gaps.count and gaps,
     )
     return f"Your catalog digest: {listed(part for part in parts if part)}."
@@ -154,6 +162,8 @@ def _about(entry: Entry, work: Digest) -> str:
         parts.append(f"from {b.cut(work.org.name(task.proposers[0]), 40)}{age}")
     if weight.suggestion and isinstance(task, OpenTask) and task.need.field == "tier":
         parts.append(f"{weight.suggestion.tier} suggested: {weight.suggestion.reason}")
+    elif basis := basis_of(task):
+        parts.append(b.cut(basis.reason, 200))
     elif weight.downstream:
         parts.append(weight.words)
     return " · ".join(filter(None, parts))

@@ -6,13 +6,13 @@ from enum import StrEnum
 from metamend_bot.slack import blocks as b
 from metamend_bot.slack.actions import CARD_BUTTONS, Action
 from metamend_bot.slack.blocks import Block, Element, Form, Message
-from metamend_bot.slack.views import answers, menus
+from metamend_bot.slack.views import answers, menus, suggestions
 from metamend_bot.slack.views.card import card, gist, names
 from metamend_bot.slack.views.digest import DigestAction
 from metamend_bot.slack.views.preferences import in_words
 from metamend_core.ports.inbox import Browse, Scope
 from metamend_core.refusals import listed
-from metamend_core.tasks import ChangeRequest, OpenTask, Status
+from metamend_core.tasks import SUGGESTION, ChangeRequest, OpenTask, Status
 from metamend_core.usecases.inbox import PAGE, InboxView, Result, Row
 
 ROW = "row:"
@@ -35,6 +35,7 @@ class Only(StrEnum):
     ALL = "all"
     CHANGES = ChangeRequest.kind
     QUESTIONS = OpenTask.kind
+    SUGGESTIONS = SUGGESTION
     LIVE = "live"
 
 
@@ -102,6 +103,10 @@ def _inbox(view: InboxView) -> list[Block]:
     if view.in_campaign and view.browse.scope is Scope.WAITING:
         fill = b.button("Answer in bulk", DigestAction.BULK)
         blocks.append(b.section("A campaign asks you to fill in missing values.", fill))
+    if view.suggested and view.browse.scope is Scope.WAITING:
+        blocks.append(
+            b.section("Metamend has suggestions for you, each with its reason.", suggestions.open_button())
+        )
     several = _approve_buttons(view)
     for row in view.rows:
         blocks += (b.divider(), *_row(row, view.person.handle, tickable=bool(several)))
@@ -140,7 +145,11 @@ def _filters(view: InboxView) -> Iterator[Block]:
     if browse.scope is Scope.PROPOSED:
         labels[Only.LIVE] = "Still open"
     else:
-        labels |= {Only.CHANGES: "Changes to review", Only.QUESTIONS: "Values to fill in"}
+        labels |= {
+            Only.CHANGES: "Changes to review",
+            Only.QUESTIONS: "Values to fill in",
+            Only.SUGGESTIONS: "Suggestions",
+        }
     options = {only.value: b.option(label, only) for only, label in labels.items()}
     now = Only.LIVE.value if browse.live else browse.kind or Only.ALL.value
     filters = b.actions(

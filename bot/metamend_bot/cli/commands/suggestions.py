@@ -1,0 +1,138 @@
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import click
+
+from metamend_bot.cli.console import installed, json_option, print_json, print_table, say
+from metamend_bot.wiring import Installation
+from metamend_core.suggestions import Kind, Switch
+from metamend_core.tasks import ChangeRequest, basis_of
+from metamend_core.usecases import suggested, switching
+
+_PAGE = 1_000
+_kind = click.argument("kind", metavar="owners|classifications|descriptions")
+_domain = click.option("--domain", default="", help="This domain, and those under it.")
+
+
+@click.group("suggestions")
+def command() -> None:
+    """Suggest owners, classifications and column descriptions."""
+
+
+@command.command()
+@_kind
+@_domain
+@json_option
+@installed
+async def preview(here: Installation, kind: str, domain: str, as_json: bool) -> None:
+    """Show what switching a kind on would do, and change nothing."""
+    await _preview(here, await here.runner.read(switching.make_switch, None, kind, domain), as_json)
+
+
+@command.command()
+@_kind
+@_domain
+@click.option("--yes", is_flag=True, help="Do not ask after the preview.")
+@installed
+async def on(here: Installation, kind: str, domain: str, yes: bool) -> None:
+    """Switch a kind on, after a preview. Nobody gets a message before their next digest."""
+    switch = await here.runner.read(switching.make_switch, None, kind, domain)
+    await _preview(here, switch)
+    if not yes:
+        click.confirm("\nSwitch it on?", abort=True)
+    await here.runner.write(switching.switch_on, None, switch)
+    say(f"Suggested {switch.kind} are on for {switch.scope.words}: {await _sweep(here):,} made.")
+
+
+@command.command()
+@_kind
+@_domain
+@installed
+async def off(here: Installation, kind: str, domain: str) -> None:
+    """Switch a kind off, and withdraw those that wait."""
+    switch = await here.runner.read(switching.make_switch, None, kind, domain)
+    await here.runner.write(switching.switch_off, None, switch)
+    await _sweep(here)
+    say(f"Suggested {switch.kind} are off for {switch.scope.words}.")
+
+
+@command.command()
+@installed
+async def refresh(here: Installation) -> None:
+    """Look at every asset now, as `serve` does by itself."""
+    say(f"{await _sweep(here):,} made.")
+
+
+@command.command("list")
+@json_option
+@installed
+async def list_(here: Installation, as_json: bool) -> None:
+    """Show the switches, and the suggestions that wait, with their reasons."""
+    switches = await here.runner.read(suggested.switches)
+    waiting: list[ChangeRequest] = []
+    last = 0
+    while tasks := await here.runner.read(lambda cx, at: cx.db.tasks.after(at, _PAGE, waiting=True), last):
+        waiting += (task for task in tasks if isinstance(task, ChangeRequest) and basis_of(task))
+        last = tasks[-1].id
+    if as_json:
+        rows = [{"id": t.id, "assignees": [*t.route.assignees]} | _as_json(t) for t in waiting]
+        return print_json({"on": switches, "waiting": rows})
+    for kind in Kind:
+        places = ", ".join(switch.scope.words for switch in switches if switch.kind is kind)
+        say(f"{kind}: {f'on for {places}' if places else 'off'}")
+    if waiting:
+        say()
+        await _print(here, waiting)
+    return None
+
+
+async def _preview(here: Installation, switch: Switch, as_json: bool = False) -> None:
+    from metamend_bot.slack.views.suggestions import preview_sentences, preview_title
+
+    with _progress(await here.runner.read(lambda cx: cx.db.assets.count())) as seen:
+        found = await switching.preview(here.runner, None, switch, seen)
+    if as_json:
+        counts = {key: getattr(found, key) for key in ("new", "held_back", "standing")}
+        more = {"people": dict(found.people), "impossible": dict(found.impossible)}
+        return print_json(counts | more | {"examples": [*map(_as_json, found.examples)]})
+    say(
+        "\n".join(
+            [preview_title(switch), *await here.runner.read(lambda cx: preview_sentences(found, cx.org))]
+        )
+    )
+    if found.examples:
+        say("\nFor example:")
+        await _print(here, found.examples)
+    return None
+
+
+async def _sweep(here: Installation) -> int:
+    with _progress(await here.runner.read(lambda cx: cx.db.assets.count())) as seen:
+        return await switching.sweep(here.runner, seen)
+
+
+async def _print(here: Installation, tasks: list[ChangeRequest]) -> None:
+    from metamend_bot.slack.views.diff import summary
+    from metamend_bot.slack.views.suggestions import reason
+
+    org = await here.runner.read(lambda cx: cx.org)
+    rows = ((t.asset, summary(t.change, org, 80), reason(t)) for t in tasks)
+    print_table(["Asset", "Suggestion", "Reason"], rows)
+
+
+def _as_json(task: ChangeRequest) -> dict[str, object]:
+    assert task.basis
+    return {
+        "kind": task.basis.kind,
+        "asset": task.asset,
+        "patch": task.change.patch,
+        "reason": task.basis.reason,
+    }
+
+
+@contextmanager
+def _progress(total: int) -> Iterator[Callable[[int], None]]:
+    from metamend_bot.cli.progress import progress_bar
+
+    with progress_bar() as show_stage:
+        yield lambda count: show_stage("Looking at assets", count, total)

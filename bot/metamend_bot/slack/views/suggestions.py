@@ -1,0 +1,175 @@
+"""Suggestions: their switches, the preview before one goes on, and the form that decides many at once."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from enum import StrEnum
+
+from metamend_bot.slack import blocks as b
+from metamend_bot.slack.blocks import Block, Element, Form, Message
+from metamend_bot.slack.views.diff import change_blocks, summary
+from metamend_core.org import Org
+from metamend_core.refusals import listed
+from metamend_core.suggestions import PURPOSES, Kind, Switch
+from metamend_core.tasks import ChangeRequest, Status
+from metamend_core.usecases.inbox import Result
+from metamend_core.usecases.sifting import Page
+from metamend_core.usecases.suggested import MOST_WAITING
+from metamend_core.usecases.switching import Preview
+
+TITLE = "Suggestions"
+TICK = "tick"
+"""Starts the name of a suggestion's field. Its one option's value is `task:revision`."""
+_ROW_BUDGET = 2_500
+_ENDS = {
+    Status.APPLIED: "applied",
+    Status.APPLYING: "accepted and being written to the catalog",
+    Status.OPEN: "accepted and waiting for another approval",
+    Status.REJECTED: "declined",
+    Status.CONFLICTED: "not written, as the catalog has another value",
+    Status.RESOLVED: "in the catalog already",
+}
+
+
+class SuggestionAction(StrEnum):
+    OPEN = "suggestions_open"
+    DECIDE = "suggestions_decide"
+    # The value is `kind:domain`.
+    PREVIEW = "suggestions_preview"
+    ON = "suggestions_on"
+    OFF = "suggestions_off"
+
+
+class Answer(StrEnum):
+    ACCEPT = "accept"
+    SORT = "sort"
+    DECLINE = "decline"
+
+
+_ANSWERS = {
+    Answer.ACCEPT: ("Accept the ticked", "The others stay in your inbox"),
+    Answer.SORT: ("Accept the ticked, decline the rest", "What you decline is never suggested again"),
+    Answer.DECLINE: ("Decline the ticked", "They are never suggested again"),
+}
+
+
+def open_button() -> Element:
+    return b.button("Review suggestions", SuggestionAction.OPEN)
+
+
+def overview(waiting: int, on: Sequence[Switch], theirs: Sequence[Switch]) -> Message:
+    """`theirs` are the switches that this person may work."""
+    words = f"{b.counted(waiting, 'suggestion waits', 'suggestions wait')} for you."
+    blocks = [b.section(words, open_button()) if waiting else b.line("No suggestion waits for you.")]
+    for kind in Kind:
+        places = [switch.scope.words for switch in on if switch.kind is kind]
+        state = f"on for {b.cut(listed(places), 400)}" if places else "off"
+        blocks += (b.divider(), b.line(b.bold(kind.capitalize()), f": {state}\n{PURPOSES[kind]}"))
+        if buttons := [_switch_button(each, on=each in on) for each in theirs if each.kind is kind][:5]:
+            blocks.append(b.actions(*buttons))
+    if not theirs:
+        blocks.append(
+            b.context("Stewards switch them on and off. Nothing is applied until someone accepts it.")
+        )
+    return Message(words if waiting else TITLE, blocks)
+
+
+def preview_message(found: Preview, org: Org) -> Message:
+    title = preview_title(found.switch)
+    blocks = [b.line(b.bold(title), "\n", PURPOSES[found.switch.kind])]
+    blocks.append(b.rich(b.bullets((words,) for words in preview_sentences(found, org))))
+    if found.examples:
+        blocks += (b.divider(), b.line(b.bold("For example")))
+    for task in found.examples:
+        blocks.append(b.line(b.code(task.asset, 150), "  ", summary(task.change, org)))
+        blocks.append(b.context(reason(task), limit=300))
+    switch = b.button("Switch on", SuggestionAction.ON, _value(found.switch), "primary")
+    note = b.context(
+        "Nothing has changed yet. Suggestions arrive in digests, and wait until they are accepted."
+    )
+    return Message(title, [*blocks, b.actions(switch), note])
+
+
+def preview_title(switch: Switch) -> str:
+    return f"Preview: suggested {switch.kind} in {switch.scope.words}"
+
+
+def preview_sentences(found: Preview, org: Org) -> list[str]:
+    said = ["Nothing new would be suggested today. Assets that change later are looked at then."]
+    if found.new:
+        busiest = [f"{b.cut(org.name(who), 60)} ({count:,})" for who, count in found.people.most_common(5)]
+        others = [b.counted(len(found.people) - 5, "other")] if len(found.people) > 5 else []
+        said = [f"{b.counted(found.new, 'suggestion')} would go to {listed([*busiest, *others])}."]
+    if found.held_back:
+        said.append(
+            f"Up to {found.held_back:,} more would follow as those are decided, "
+            f"since a person is handed {MOST_WAITING} at most."
+        )
+    if found.standing:
+        said.append(f"{b.counted(found.standing, 'is', 'are')} open already.")
+    said += (f"{count:,} cannot be made: {b.cut(why, 300)}" for why, count in found.impossible.most_common(3))
+    return said
+
+
+def switched(switch: Switch, *, on: bool) -> str:
+    then = (
+        "People find them in their inbox and their next digest." if on else "Those that wait are withdrawn."
+    )
+    return f"Suggested {switch.kind} are {'on' if on else 'off'} for {switch.scope.words}. {then}"
+
+
+def reason(task: ChangeRequest) -> str:
+    return task.basis.reason if task.basis else ""
+
+
+def form(page: Page, results: Sequence[Result] = ()) -> Form:
+    """`results` are those of the page before. The state is the last task on this one."""
+    said = _results(results)
+    rows, count = b.within(b.VIEW_BUDGET - 5_000, (_row(task, page.org) for task in page.tasks), 90)
+    if not count:
+        words = (
+            f"That is all. {page.total:,} left for later." if page.total else "No suggestion waits for you."
+        )
+        return Form(TITLE, [b.line(b.emoji("white_check_mark"), " ", b.bold(words)), *said])
+    last = page.tasks[count - 1].id
+    options = [b.option(label, answer, about) for answer, (label, about) in _ANSWERS.items()]
+    menu = b.menu("static_select", "value", "Pick one", options=options, initial_option=options[0])
+    span = f"{count} of your {page.total:,}" if count < page.total else f"{count}"
+    head = b.line(b.bold(f"{span} suggestion{'s' * (page.total > 1)}."), " Untick the exceptions.")
+    blocks = [*said, head, b.field(f"answer#{last}", "Answer", menu), *rows]
+    return Form(TITLE, blocks, SuggestionAction.DECIDE, "Confirm", "Close", last)
+
+
+def _row(task: ChangeRequest, org: Org) -> list[Block]:
+    """A tick's label is too short for a description, which so stands under it."""
+    shown, whole = change_blocks(task.change, org, _ROW_BUDGET)
+    if not whole:
+        words = f"#{task.id} is too long to read here. Decide it in your inbox."
+        return [b.divider(), b.line(b.code(task.asset, 300)), b.context(words)]
+    edit = task.change.edits[0]
+    text = edit.member is None
+    option = b.option(
+        f"Describe {edit.column}" if text else summary(task.change, org).replace("add", "Add", 1),
+        f"{task.id}:{task.revision}",
+    )
+    box = {"type": "checkboxes", "action_id": "value", "options": [option], "initial_options": [option]}
+    tick = b.field(f"{TICK}{task.id}", b.cut(task.asset, 300), box, optional=True)
+    body = [b.rich(*shown[0]["elements"][text:])] if text or option["text"]["text"].endswith("…") else []
+    return [tick, *body, b.context(f"#{task.id}", reason(task), *task.change.notes, limit=900)]
+
+
+def _results(results: Sequence[Result]) -> list[Block]:
+    ends: Mapping[Status, int] = Counter(each.view.task.status for each in results if not each.refusal)
+    parts = [f"{count} {_ENDS.get(status, status)}" for status, count in ends.items()]
+    refused = [each.refusal for each in results if each.refusal]
+    parts += [f"{len(refused)} left alone: {refused[0].rstrip('.')}"] if refused else []
+    return [b.context(f"{', '.join(parts)}.", limit=900)] if parts else []
+
+
+def _switch_button(switch: Switch, *, on: bool) -> Element:
+    where = f" in {switch.domain}" if switch.domain else ""
+    label, action = ("Switch off", SuggestionAction.OFF) if on else ("Preview", SuggestionAction.PREVIEW)
+    return b.button(label + where, action, _value(switch))
+
+
+def _value(switch: Switch) -> str:
+    return f"{switch.kind}:{switch.domain}"
