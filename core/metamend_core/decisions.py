@@ -124,6 +124,9 @@ def revise(task: Task, actor: Person, change: Change, facts: Facts) -> Step[Chan
         revision=task.revision + 1,
         # What was delegated is the review of those paths, and of no others.
         delegation=task.delegation if same_paths else None,
+        # Those who joined asked for the earlier wording, so it must not pass to them.
+        supporters=(),
+        withdrawn_by=(*task.withdrawn_by, *task.supporters),
         signatures=(),
         own=False,
         found=None,
@@ -159,6 +162,10 @@ def withdraw(task: Task, actor: Person, facts: Facts) -> Step[Task]:
         raise Refusal(f"#{task.id} is not yours to withdraw. Reply under its card to say what you think.")
     others = [handle for handle in task.proposers if handle != actor.handle]
     if others or (isinstance(task, OpenTask) and task.campaign_id):
+        if isinstance(task, ChangeRequest):
+            # Their consent, and their right to make the change, leave with them.
+            signatures = tuple(s for s in task.signatures if s.person != actor.handle)
+            task = replace(task, signatures=signatures, own=task.own and actor.handle != task.proposer)
         return Step(task).then(
             facts,
             Happened.WITHDRAWN,
