@@ -139,9 +139,11 @@ def _named_in(policy: Policy) -> Iterable[str]:
     for team in policy.teams.values():
         yield from team.owners + team.members
     for domain in policy.domains.values():
-        yield from domain.stewards
-    for protection in policy.protected_tags.values():
-        yield from protection.approvers
+        yield from domain.stewards + domain.members
+    for owners in policy.default_owners.values():
+        yield from owners
+    for _, rule in policy.rules:
+        yield from rule.approvers
 
 
 async def _owners(runner: Runner) -> Counter[str]:

@@ -133,6 +133,8 @@ class PolicyFile:
                 merged = value
             elif value is not None:
                 values[name] = value
+            elif name in ("restricted", "require") or location[:1] == ("approval_rules",):
+                raise self.mistake((*location, name), "this is empty. Give it a value, or leave it out")
             elif name == "channel":
                 raise self.mistake((*location, name), '# starts a comment. Put the name in quotes: "#sales"')
             elif len(location) == 1:

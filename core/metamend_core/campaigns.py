@@ -44,7 +44,7 @@ class Scope(Struct, frozen=True, omit_defaults=True):
             asset.gone
             or (self.source and asset.source != self.source)
             or (self.kinds and asset.kind.casefold() not in self.kinds)
-            or (self.patterns and not _matcher(self.patterns).match(asset.name))
+            or (self.patterns and not matcher(self.patterns).match(asset.name))
             or (self.domain and self.domain.casefold() not in _domains(org, document))
             or (self.teams and {*self.teams}.isdisjoint(teams_of(org, document)))
         )
@@ -114,7 +114,8 @@ def lacking(need: Need, org: Org, document: Document) -> Need | None:
     """The need as a task on this asset has to state it, or None if it is met."""
     if need.field == NEW_OWNER.field and abandoned(org, document):
         return replace(need, inadequate=need.held_by(document, None))
-    return None if need.is_met_by(document) else need
+    by_default = need == NEW_OWNER and _has_living_owner(org, document)
+    return None if by_default or need.is_met_by(document) else need
 
 
 def departed(org: Org, owner: str) -> bool:
@@ -138,12 +139,12 @@ def without_returners(org: Org, before: Document, after: Document) -> Document:
 
 
 def _has_living_owner(org: Org, document: Document) -> bool:
-    return any(org.reachable(handle.lower()) for handle in org.everyone_in(document.get("owners", ())))
+    return any(org.reachable(handle.lower()) for handle in org.everyone_in(org.owners_of(document)))
 
 
 def teams_of(org: Org, document: Document) -> list[str]:
     """The teams that own it or, failing that, the teams of the people who do."""
-    owners = document.get("owners", ())
+    owners = org.owners_of(document)
     teams = [
         team.name if (team := org.team(owner)) else owner.removeprefix(TEAM)
         for owner in owners
@@ -154,7 +155,7 @@ def teams_of(org: Org, document: Document) -> list[str]:
 
 def team_of(org: Org, document: Document) -> str:
     """Where an asset is counted."""
-    return next(iter(teams_of(org, document)), NO_TEAM if document.get("owners") else UNOWNED)
+    return next(iter(teams_of(org, document)), NO_TEAM if org.owners_of(document) else UNOWNED)
 
 
 @lru_cache(maxsize=2)
@@ -210,7 +211,7 @@ def _domains(org: Org, document: Document) -> set[str]:
 
 
 @lru_cache(maxsize=256)
-def _matcher(patterns: tuple[str, ...]) -> re.Pattern[str]:
+def matcher(patterns: tuple[str, ...]) -> re.Pattern[str]:
     """A pattern may begin at any dot of a name, and one without a wildcard takes in all under it."""
     globs = [glob for p in patterns for glob in ((p,) if "*" in p or "?" in p else (p, f"{p}.*"))]
     # A bracket is part of a name here, and opens no set of characters.

@@ -33,6 +33,8 @@ class Context:
         self.veil: Veil | None = None
         self._runner = runner
         self._unveiled = db
+        if runner.viewer is not None:
+            self.narrow(runner.viewer)
 
     @cached_property
     def org(self) -> Org:
@@ -75,8 +77,16 @@ class Runner:
         self.policy = policy
         self.sources = sources
         self.clock = clock
+        self.viewer: Viewer | None = None
         self._database = database
-        self._org = Org(policy, Roster())
+        self._latest = [Org(policy, Roster())]
+        """In a list, so that the runners of all viewers share it."""
+
+    def seen_by(self, viewer: Viewer) -> "Runner":
+        """A runner whose every transaction reads only what this viewer may see."""
+        narrowed = copy.copy(self)
+        narrowed.viewer = viewer
+        return narrowed
 
     async def write(self, case: Callable[Concatenate[Context, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         return await self._database.write(lambda db: case(Context(self, db), *args, **kwargs))
@@ -85,7 +95,7 @@ class Runner:
         return await self._database.read(lambda db: case(Context(self, db), *args, **kwargs))
 
     def org_of(self, roster: Roster) -> Org:
-        org = self._org
+        [org] = self._latest
         if org.roster is not roster:
-            org = self._org = Org(self.policy, roster)
+            org = self._latest[0] = Org(self.policy, roster)
         return org

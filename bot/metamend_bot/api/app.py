@@ -70,6 +70,7 @@ def _handler(runner: Runner, route: Route) -> Handler:
         def run(cx: Context) -> web.Response:
             # Looked up again, since the token may have been revoked while the body arrived.
             call = Call(_token(cx, secret), parameters, body)
+            cx.narrow(call.token)
             return _once(cx, route, call, key) if key else _response(route.handle(cx, call))
 
         return await (runner.write(run) if route.writes else runner.read(run))

@@ -21,9 +21,11 @@ from metamend_bot.slack.workspace import Workspace
 from metamend_bot.worker import Closing, Unanswered
 from metamend_core.context import Context, Runner
 from metamend_core.jobs import Priority, TryLater, Undeliverable
-from metamend_core.ports.messages import Posted
+from metamend_core.org import EVERYONE
+from metamend_core.ports.messages import BLANKED, Posted
 from metamend_core.ports.outbox import Claim
 from metamend_core.tasks import Place
+from metamend_core.usecases.concealing import conceal_soon, is_hidden
 
 BULK_POSTS_A_MINUTE = 180
 """Slack allows a workspace a few hundred, and the rest is kept for replies."""
@@ -48,7 +50,18 @@ class Address(msgspec.Struct, frozen=True):
     posted: Posted | None
 
 
+def viewer_in(channel: str, person: str) -> str:
+    """Anywhere but in a direct message, there is no telling who reads along."""
+    return person if not channel or channel.startswith("D") else EVERYONE
+
+
+def is_exposed(cx: Context, posted: Posted) -> bool:
+    return is_hidden(cx, viewer_in(posted.channel, posted.place), posted.task_id, posted.asset_id)
+
+
 def address(cx: Context, claim: Claim, place: Place) -> Address:
+    """From here on, the transaction reads only what may be shown in that place."""
+    cx.narrow(viewer_in(place.channel, place.person))
     key = f"{claim.topic}/{claim.key}"
     person = cx.org.person(place.person)
     return Address(key, place, person.id if person and person.active else None, cx.db.messages.get(key))
@@ -81,7 +94,23 @@ class Courier:
         if posted is None:
             return None
         stored = replace(posted, drawn=drawn, task_id=message.task_id, asset_id=message.asset_id)
-        return lambda cx: cx.db.messages.save(stored)
+
+        def store(cx: Context) -> None:
+            cx.db.messages.save(stored)
+            # Its asset may have become restricted while it was on its way.
+            if is_exposed(cx, stored):
+                conceal_soon(cx)
+
+        return store
+
+    async def blank(self, posted: Posted, message: Message) -> Closing:
+        try:
+            await self._redraw(posted, message.wire())
+        except SlackRefused as refusal:
+            if not refusal.error.startswith(_NOBODY_THERE):
+                raise
+            log.warning("Message %s cannot be blanked: %s", posted.key, refusal)
+        return lambda cx: cx.db.messages.save(replace(posted, drawn=BLANKED))
 
     async def _draw(self, claim: Claim, to: Address, content: dict[str, Any], post: bool) -> Posted | None:
         if to.posted and await self._redraw(to.posted, content):

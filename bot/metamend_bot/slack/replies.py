@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Struct
 
 from metamend_bot.slack.blocks import Message
-from metamend_bot.slack.courier import Address, address
+from metamend_bot.slack.courier import Address, address, viewer_in
 from metamend_bot.slack.routes import Bot
 from metamend_bot.slack.web import SlackRefused
 from metamend_bot.worker import Closing, Unanswered
@@ -14,6 +14,7 @@ from metamend_core.context import Context
 from metamend_core.jobs import Job, Priority
 from metamend_core.ports.outbox import Claim
 from metamend_core.tasks import Place
+from metamend_core.usecases.concealing import is_hidden
 
 REPLY = "reply"
 HOME = "home"
@@ -66,9 +67,10 @@ async def deliver(bot: Bot, claim: Claim) -> Closing | None:
     def find(cx: Context) -> Address:
         person = cx.org.roster.people.get(spot.user_id)
         handle = person.handle if person else spot.user_id
-        if not answer.public:
+        viewer, message = viewer_in(spot.channel, handle), answer.message
+        if not answer.public or is_hidden(cx, viewer, message.task_id, message.asset_id):
             return address(cx, claim, Place(person=handle))
-        return address(cx, claim, Place("" if spot.thread else handle, spot.channel, spot.thread))
+        return address(cx, claim, Place(viewer if spot.thread else handle, spot.channel, spot.thread))
 
     return await bot.courier.show(claim, await bot.runner.read(find), answer.message)
 

@@ -9,6 +9,7 @@ from msgspec import Struct
 from metamend_bot.slack import replies
 from metamend_bot.slack.actions import CARD_BUTTONS, STORED_CARD_BUTTONS
 from metamend_bot.slack.blocks import Form, Message, line
+from metamend_bot.slack.courier import viewer_in
 from metamend_bot.slack.replies import Spot
 from metamend_bot.slack.routes import Bot
 from metamend_core import rights
@@ -107,6 +108,10 @@ class Visit:
             if actor is None:
                 raise _Stranger
             rights.admit(actor)
+            # A click on a message in a channel may redraw it for all who read there.
+            container = self.body.get("container") or {}
+            shared = container.get("type") == "message" and not container.get("is_ephemeral")
+            cx.narrow(viewer_in(self.spot.channel if shared else "", actor.handle))
             return case(cx, actor)
 
         try:

@@ -39,10 +39,14 @@ class Desk(Struct, frozen=True, kw_only=True):
 
 
 class Inbox(Protocol):
-    def page(self, handles: Collection[str], browse: Browse, size: int) -> list[Task]:
+    def page(
+        self, handles: Collection[str], browse: Browse, size: int, hidden: Collection[int] = ()
+    ) -> list[Task]:
         """What these people proposed or joined, from the newest on; or what waits for any of them."""
 
-    def count(self, handles: Collection[str], browse: Browse, most: int | None = None) -> int:
+    def count(
+        self, handles: Collection[str], browse: Browse, most: int | None = None, hidden: Collection[int] = ()
+    ) -> int:
         """Counting may stop at `most`."""
 
     def any_in_campaign(self, handle: str) -> bool: ...

@@ -1,7 +1,11 @@
+from collections.abc import Collection
 from datetime import datetime
 from typing import Protocol
 
 from msgspec import Struct
+
+BLANKED = "blanked"
+"""In place of the digest of a message that no longer shows anything."""
 
 
 class Posted(Struct, frozen=True, kw_only=True):
@@ -28,6 +32,9 @@ class Messages(Protocol):
 
     def in_thread(self, channel: str, ts: str) -> list[Posted]:
         """Our message with this id, and our replies under it, from the oldest on."""
+
+    def about(self, asset_ids: Collection[int], after: str, limit: int) -> list[Posted]:
+        """Those on these assets or their tasks that are not blanked, in the order of their keys."""
 
     def count_since(self, place: str, since: datetime, limit: int) -> int:
         """How many cards this place has had, counted up to the limit."""

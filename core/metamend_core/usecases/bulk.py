@@ -129,6 +129,7 @@ def _advance(cx: Context, slot: Slot) -> bool:
     if batch is None or original is None or batch.finished:
         return False
     actor, results = cx.org.roster.people[batch.by], list(batch.results)
+    cx.narrow(actor.handle)
     for item in batch.items[len(results) : len(results) + _AT_ONCE]:
         try:
             with cx.db.attempt():

@@ -84,7 +84,7 @@ def steer(cx: Context, actor: Person | None, campaign_id: int, state: State) -> 
     if campaign.state is State.CLOSED:
         raise Refusal(f"Campaign {campaign_id} is closed for good. Start a new one.")
     if state is State.CLOSED:
-        campaign = replace(campaign, closed_at=cx.now, final=cx.db.campaigns.progress(campaign_id))
+        campaign = replace(campaign, closed_at=cx.now, final=cx.whole.db.campaigns.progress(campaign_id))
         enrol.sweep_soon(cx, timedelta(minutes=0 if actor else 1))
     return cx.db.campaigns.save(replace(campaign, state=state))
 
@@ -96,9 +96,9 @@ def find_campaign(cx: Context, campaign_id: int, *, lock: bool = False) -> Campa
 
 
 def standing(cx: Context, campaign: Campaign) -> Standing:
-    return Standing(
-        campaign, cx.db.campaigns.progress(campaign.id) if campaign.final is None else campaign.final
-    )
+    """The final figures count every asset, so a viewer from whom some are hidden gets today's."""
+    final = None if cx.veil else campaign.final
+    return Standing(campaign, cx.db.campaigns.progress(campaign.id) if final is None else final)
 
 
 def _checked(cx: Context, scope: Scope) -> Scope:

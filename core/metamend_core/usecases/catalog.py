@@ -9,12 +9,11 @@ from metamend_core.assets import BUILT_IN, Asset
 from metamend_core.campaigns import without_returners
 from metamend_core.changes import Change
 from metamend_core.context import Context
-from metamend_core.documents import COLUMNS
 from metamend_core.events import Event, Happened
-from metamend_core.fields import Holds
+from metamend_core.org import EVERYONE
 from metamend_core.ports.source import Label
-from metamend_core.usecases import enrol, suggested
-from metamend_core.usecases.record import record_all
+from metamend_core.usecases import concealing, enrol, suggested
+from metamend_core.usecases.record import receivers_for, record_all
 
 
 def take_in(
@@ -24,6 +23,7 @@ def take_in(
 
     Nobody gets a message for it. Returns the new assets with their ids.
     """
+    cx = cx.whole
     added = cx.db.assets.add(new)
     versions = [(before, _as_kept(cx, before, after)) for before, after in versions]
     events = [Event(at=cx.now, what=Happened.ADDED, asset_id=asset.id, actor=by) for asset in added]
@@ -39,7 +39,7 @@ def take_in(
             events.append(
                 Event(at=cx.now, what=Happened.CHANGED, asset_id=after.id, actor=by, change=Change(edits))
             )
-            news += webhooks.deliveries(cx.policy.webhooks, events[-1], after.name, None)
+            news += webhooks.deliveries(receivers_for(cx, after), events[-1], after.name, None)
     cx.db.events.append(events)
     cx.db.outbox.put(news, cx.now)
     _learn_labels(cx, added)
@@ -51,7 +51,9 @@ def take_in(
 
 def update(cx: Context, versions: Sequence[tuple[Asset, Asset]], *, by: str, silent: bool = False) -> None:
     """Save locked assets, and let their tasks follow."""
+    cx = cx.whole
     cx.db.assets.save(versions)
+    concealing.follow(cx, versions)
     assets = [after for _, after in versions]
     _learn_labels(cx, assets)
     enrol.follow(cx, assets)
@@ -85,13 +87,9 @@ def _as_kept(cx: Context, before: Asset, after: Asset) -> Asset:
 
 def _learn_labels(cx: Context, assets: Sequence[Asset]) -> None:
     """Where a source keeps no list of tags, the ones in use are the known ones."""
-    fields = [field.name for field in cx.fields if field.holds is Holds.LABEL]
-    used: dict[str, dict[tuple[str, str], None]] = {}
-    for asset in assets:
-        for holder in (asset.document, *asset.document.get(COLUMNS, {}).values()):
-            for field in fields:
-                for name in holder.get(field, ()):
-                    used.setdefault(asset.source, {})[field, name] = None
-    for source, names in used.items():
-        closed = cx.sources[source].closed_fields if source != BUILT_IN and source in cx.sources else ()
-        cx.db.labels.learn(source, (Label(field, name) for field, name in names if field not in closed))
+    used: dict[str, dict[Label, None]] = {}
+    open_to_all = (asset for asset in assets if cx.org.sees(EVERYONE, asset.document))
+    for source, label in concealing.labels_on(cx, open_to_all):
+        used.setdefault(source, {})[label] = None
+    for source, labels in used.items():
+        cx.db.labels.learn(source, labels)

@@ -32,6 +32,7 @@ class _Want(Struct):
 
 def follow(cx: Context, assets: Sequence[Asset]) -> None:
     """For locked assets that have just changed. Closing a task whose value arrived is left to the caller."""
+    cx = cx.whole
     campaigns = cx.db.campaigns.unclosed() if assets else []
     if campaigns or any(abandoned(cx.org, asset.document) for asset in assets):
         _reconcile(cx, assets, campaigns)

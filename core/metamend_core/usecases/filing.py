@@ -36,6 +36,8 @@ def order(cx: Context, actor: Person, task_id: int) -> Task:
     if not (cx.policy.jira and cx.policy.jira.project):
         raise Refusal("No Jira project is set up. Ask whoever runs Metamend to name one.")
     task, asset = lock_task(cx, task_id)
+    if cx.org.restriction(asset.document):
+        raise Refusal(f"{asset.name} is in a restricted domain, so nothing of it is sent to Jira.")
     facts, links = cx.facts(asset), cx.db.links.of_task(task_id)
     if filed := next((link.item for link in links if link.item.tracker is Tracker.JIRA), None):
         raise Refusal(f"#{task_id} has its Jira issue already: {filed.key}.")

@@ -8,6 +8,7 @@ from metamend_core.changes import Change, Edit
 from metamend_core.context import Context
 from metamend_core.documents import CONFIRMED, SUGGESTED, UPSTREAM, Document, value_at
 from metamend_core.events import Event, Happened
+from metamend_core.fields import Holds
 from metamend_core.links import Link, Progress
 from metamend_core.org import Org
 from metamend_core.routing import awaited_for, in_force, quorum_of
@@ -109,7 +110,7 @@ def link_to(cx: Context, asset: Asset) -> str | None:
 
 def document_of(cx: Context, asset: Asset) -> Document:
     """The document as people see it: with its domain, and with proposed labels as `suggested`."""
-    document = asset.document
+    document = _without_hidden_names(cx, asset.document)
     suggested = tuple(
         Edit(edit.path, None, SUGGESTED)
         for task in cx.db.tasks.live_on([asset.id])
@@ -119,3 +120,21 @@ def document_of(cx: Context, asset: Asset) -> Document:
     )
     domain = cx.org.domain_of(document)
     return Change(suggested).apply(document) | ({"domain": domain} if domain else {})
+
+
+def _without_hidden_names(cx: Context, document: Document) -> Document:
+    """An asset that is in sight may be built from, or link to, one that is not."""
+    if cx.veil is None:
+        return document
+    linking = [UPSTREAM, *(field.name for field in cx.fields if field.holds is Holds.LINK)]
+    shown = dict(document)
+    for field in filter(document.get, linking):
+        held = document[field]
+        names = list(held) if isinstance(held, dict) else [held]
+        known = {name_key(each.name): each.document for each in cx.whole.db.assets.named(names)}
+        names = [name for name in names if not cx.veil.hides(known.get(name_key(name), {"name": name}))]
+        if not names:
+            del shown[field]
+        elif isinstance(held, dict):
+            shown[field] = {name: held[name] for name in names}
+    return shown

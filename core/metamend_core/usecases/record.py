@@ -1,6 +1,6 @@
 """The one way in which a task is written: with its route, its events and its cards, all at once."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TypeVar, cast
 
 from msgspec.structs import replace
@@ -11,6 +11,7 @@ from metamend_core.context import Context
 from metamend_core.decisions import Step
 from metamend_core.events import Event
 from metamend_core.jobs import Card, Job, Priority
+from metamend_core.org import EVERYONE
 from metamend_core.routing import route
 from metamend_core.tasks import Place, Task
 
@@ -36,7 +37,7 @@ def record_all(
     saved = cx.db.tasks.save(tasks)
     events: list[Event] = []
     work: list[Job] = []
-    for (step, _), task in zip(steps, saved, strict=True):
+    for (step, asset), task in zip(steps, saved, strict=True):
         for place in task.places:
             # Drawing a card that a burst's summary stands for would post it.
             if silent and task.waiting and not cx.db.messages.get(f"{jobs.CARD}/{Card(task.id, place).key}"):
@@ -46,9 +47,14 @@ def record_all(
         for event in step.events:
             event = event if event.task_id else replace(event, task_id=task.id)
             events.append(event)
-            work += webhooks.deliveries(cx.policy.webhooks, event, task.asset, task)
+            work += webhooks.deliveries(receivers_for(cx, asset), event, task.asset, task)
             alerted = () if silent else audience.alerted_by(event, task, step.task.places, actor)
             work += (jobs.give_notice(event, Place(person=who)) for who in alerted if cx.org.reachable(who))
     cx.db.events.append(events)
     cx.db.outbox.put(work, cx.now)
     return saved
+
+
+def receivers_for(cx: Context, asset: Asset) -> Mapping[str, webhooks.Receiver]:
+    """Nobody knows who reads what another system is sent."""
+    return cx.policy.webhooks if cx.policy.webhooks and cx.org.sees(EVERYONE, asset.document) else {}

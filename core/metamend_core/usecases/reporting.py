@@ -5,9 +5,11 @@ from collections.abc import Callable, Collection
 from datetime import date, datetime, time, timedelta
 from functools import cache
 
-from metamend_core.campaigns import team_of
+from msgspec.structs import replace
+
+from metamend_core.campaigns import NEW_OWNER, team_of
 from metamend_core.context import Context
-from metamend_core.coverage import Coverage, Summary, Tally, combined
+from metamend_core.coverage import MEASURES, Coverage, Summary, Tally, combined
 from metamend_core.org import Org
 from metamend_core.reports import NO_DOMAIN, BurnDown, Decisions, Report, Wait, burn_down
 
@@ -21,10 +23,13 @@ def report(cx: Context, *, since: date | None = None, without: Collection[str] =
     hides = _hider(org, without)
     standing = cache(lambda owners: _standing(org, owners))
     alike: Counter[tuple[str, Summary]] = Counter()
-    hidden: list[int] = []
+    veiled = cx.veil.ids if cx.veil else frozenset()
+    hidden = list(veiled)
     unreachable: list[str] = []
     for asset_id, name, summary in cx.db.reports.summaries():
-        domain = _domain(org, name, summary)
+        if asset_id in veiled:
+            continue
+        domain, summary = _domain(org, name, summary), _with_default_owners(org, name, summary)
         if hides(domain):
             hidden.append(asset_id)
             continue
@@ -61,6 +66,15 @@ def _domain(org: Org, name: str, summary: Summary) -> str:
     domain = org.domain_of({"name": name, "domain": summary.domain}) or NO_DOMAIN
     declared = org.domains.get(domain.casefold())
     return declared.name if declared else domain
+
+
+def _with_default_owners(org: Org, name: str, summary: Summary) -> Summary:
+    if summary.owners or not org.policy.default_owners or not (owners := org.owners_of({"name": name})):
+        return summary
+    filled = (
+        1 if need == NEW_OWNER else n for need, n in zip(MEASURES.values(), summary.filled, strict=True)
+    )
+    return replace(summary, owners=tuple(owners), filled=tuple(filled))
 
 
 def _hider(org: Org, without: Collection[str]) -> _Hides:

@@ -11,7 +11,7 @@ from metamend_core.people import Domain, Person, Preferences, Team
 from metamend_core.refusals import BadValue
 from metamend_core.routing import route
 from metamend_core.tasks import ChangeRequest, Task
-from metamend_core.usecases import catalog, enrol
+from metamend_core.usecases import catalog, concealing, enrol
 
 REROUTE = "reroute"
 _BATCH = 200
@@ -64,6 +64,7 @@ def set_preferences(cx: Context, actor: Person, preferences: Preferences) -> Per
 
 def reroute_soon(cx: Context) -> None:
     cx.db.outbox.put([Job(topic=REROUTE, key="all", lane=REROUTE, priority=Priority.NORMAL)], cx.now)
+    concealing.conceal_soon(cx)
 
 
 async def reroute(runner: Runner) -> None:

@@ -3,12 +3,24 @@ from datetime import datetime
 from typing import Any
 
 import msgspec
-from sqlalchemy import Column, Double, Index, Select, Table, Text, bindparam, func, literal_column, select
+from sqlalchemy import (
+    Column,
+    Double,
+    Index,
+    Select,
+    Table,
+    Text,
+    bindparam,
+    exists,
+    func,
+    literal_column,
+    select,
+)
 
 from metamend_core.events import Happened
 from metamend_core.ports.inbox import Browse, Desk, Scope
 from metamend_core.tasks import OpenTask, Task
-from metamend_storage.sql import Key, Store, metadata, to_json, upsert
+from metamend_storage.sql import Key, Store, metadata, shown, to_json, upsert
 from metamend_storage.stores.events import events
 from metamend_storage.stores.tasks import inbox, tasks
 
@@ -22,6 +34,7 @@ desks = Table(
 )
 
 _t, _i, _d = tasks.c, inbox.c, desks.c
+_Query = Select[*tuple[Any, ...]]
 _IS_LIVE = _t.live_key.is_not(None)
 _STILL_OPEN = _t.proposer.is_not(None) & _IS_LIVE
 Index("ix_tasks_proposed_live", _t.proposer, _t.id, sqlite_where=_STILL_OPEN, postgresql_where=_STILL_OPEN)
@@ -45,7 +58,9 @@ _WATCHING_AMONG = _WATCHING.where(_d.user_id.in_(bindparam("values", expanding=T
 
 
 class SqlInbox(Store):
-    def page(self, handles: Collection[str], browse: Browse, size: int) -> list[Task]:
+    def page(
+        self, handles: Collection[str], browse: Browse, size: int, hidden: Collection[int] = ()
+    ) -> list[Task]:
         end = (browse.page + 1) * size
         if browse.scope is Scope.PROPOSED:
             queries = [
@@ -54,6 +69,7 @@ class SqlInbox(Store):
             ]
         else:
             queries = [_chosen([handle], browse).order_by(_i.kind, _i.task_id) for handle in handles]
+        queries = self._without(hidden, queries)
         if len(queries) == 1:
             rows = [tuple(row) for row in self.run(queries[0].limit(size).offset(end - size))]
         else:
@@ -63,13 +79,23 @@ class SqlInbox(Store):
         ids = [row[-1] for row in rows]
         return sorted(self.transaction.tasks.several(ids), key=lambda task: ids.index(task.id))
 
-    def count(self, handles: Collection[str], browse: Browse, most: int | None = None) -> int:
+    def count(
+        self, handles: Collection[str], browse: Browse, most: int | None = None, hidden: Collection[int] = ()
+    ) -> int:
         queries = [
             _chosen(handles, browse),
             *([_joined(handles, browse)] if browse.scope is Scope.PROPOSED else []),
         ]
+        queries = self._without(hidden, queries)
         counts = (select(func.count()).select_from(query.limit(most).subquery()) for query in queries)
         return sum(int(self.run(count).scalar_one()) for count in counts)
+
+    def _without(self, hidden: Collection[int], queries: list[_Query]) -> list[_Query]:
+        if not hidden:
+            return queries
+        task = tasks.alias().c
+        in_sight = shown(task.asset_id, self.dialect).params(hidden=to_json(hidden))
+        return [q.where(exists().where(task.id == q.selected_columns[-1], in_sight)) for q in queries]
 
     def any_in_campaign(self, handle: str) -> bool:
         return self.run(_IN_CAMPAIGN, {"person": handle}).first() is not None
@@ -87,7 +113,7 @@ class SqlInbox(Store):
         return [row[0] for row in self.rows_for(_WATCHING_AMONG, list(among), since=since.timestamp())]
 
 
-def _joined(handles: Collection[str], browse: Browse) -> Select[*tuple[Any, ...]]:
+def _joined(handles: Collection[str], browse: Browse) -> _Query:
     """The tasks that someone else had opened when these people asked for the same."""
     chosen = select(events.c.task_id).join(tasks, _t.id == events.c.task_id).distinct()
     chosen = chosen.where(
@@ -98,7 +124,7 @@ def _joined(handles: Collection[str], browse: Browse) -> Select[*tuple[Any, ...]
     return chosen.where(_IS_LIVE) if browse.live else chosen
 
 
-def _chosen(handles: Collection[str], browse: Browse) -> Select[*tuple[Any, ...]]:
+def _chosen(handles: Collection[str], browse: Browse) -> _Query:
     """Rows that end in a task's id. No task's body is read for them."""
     on_asset = [] if browse.asset_id is None else [_t.asset_id == browse.asset_id]
     if browse.scope is Scope.PROPOSED:

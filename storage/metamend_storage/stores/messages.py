@@ -1,3 +1,4 @@
+from collections.abc import Collection
 from datetime import datetime
 from typing import Any
 
@@ -5,8 +6,9 @@ from msgspec.structs import asdict
 from sqlalchemy import Column, Double, Index, Table, Text, bindparam, func, select, union_all
 
 from metamend_core.jobs import CARD
-from metamend_core.ports.messages import Posted
-from metamend_storage.sql import Id, Key, Store, metadata, moment, upsert
+from metamend_core.ports.messages import BLANKED, Posted
+from metamend_storage.sql import Id, Key, Store, metadata, moment, per_dialect, shown, to_json, upsert
+from metamend_storage.stores.tasks import tasks
 
 messages = Table(
     "messages",
@@ -41,6 +43,16 @@ _RECENT = (
     .limit(bindparam("limit"))
 )
 _COUNT_SINCE = select(func.count()).select_from(_RECENT.subquery())
+_ABOUT = per_dialect(
+    lambda dialect: (
+        select(messages)
+        .outerjoin(tasks, tasks.c.id == _m.task_id)
+        .where(_m.key > bindparam("after"), _m.drawn != BLANKED)
+        .where(~shown(func.coalesce(tasks.c.asset_id, _m.asset_id), dialect))
+        .order_by(_m.key)
+        .limit(bindparam("limit"))
+    )
+)
 
 
 class SqlMessages(Store):
@@ -53,6 +65,11 @@ class SqlMessages(Store):
 
     def in_thread(self, channel: str, ts: str) -> list[Posted]:
         return sorted(map(_posted, self.run(_IN_THREAD, {"channel": channel, "ts": ts})), key=lambda m: m.ts)
+
+    def about(self, asset_ids: Collection[int], after: str, limit: int) -> list[Posted]:
+        return [
+            *map(_posted, self.run(_ABOUT, {"hidden": to_json(asset_ids), "after": after, "limit": limit}))
+        ]
 
     def count_since(self, place: str, since: datetime, limit: int) -> int:
         return int(

@@ -148,7 +148,8 @@ async def _form_filled(visit: Visit) -> dict[str, Any]:
 
 
 async def _preview(bot: Bot, counting: _Counting) -> Form:
-    found = await preview(bot.runner, counting.plan)
+    viewer = await bot.runner.read(lambda cx: cx.org.roster.people[counting.spot.user_id].handle)
+    found = await preview(bot.runner.seen_by(viewer), counting.plan)
     return await bot.runner.read(
         lambda cx: views.preview_form(found, cx.org, cx.org.today("", cx.now), counting.key)
     )

@@ -11,6 +11,7 @@ from metamend_bot.slack import calls, intent, typed
 from metamend_bot.slack.actions import Action
 from metamend_bot.slack.blocks import Form, Message
 from metamend_bot.slack.calls import Call, Kept
+from metamend_bot.slack.courier import viewer_in
 from metamend_bot.slack.intent import Intent
 from metamend_bot.slack.replies import Spot, reply
 from metamend_bot.slack.routes import Bot, Routes
@@ -18,6 +19,7 @@ from metamend_bot.slack.views import answers
 from metamend_bot.slack.visit import Visit
 from metamend_core.context import Context
 from metamend_core.jobs import Job, Priority, TryLater
+from metamend_core.org import EVERYONE
 from metamend_core.people import Person
 from metamend_core.ports.outbox import Claim
 from metamend_core.refusals import Refusal, quoted
@@ -29,6 +31,7 @@ REMEMBERED_FOR = timedelta(days=3)
 _FROM_PEOPLE = (None, "thread_broadcast", "file_share")
 _EARLY = "early_reply"
 _ROW_AWAITED_FOR = timedelta(minutes=1)
+_NOT_IN_CHANNELS = "In a channel I know nothing of restricted domains. For those, use /meta or message me."
 _EDITED = "Editing a message does not change what I did with it. Send a new one."
 
 
@@ -167,8 +170,10 @@ def _turn_away(cx: Context, heard: Heard, spot: Spot, refusal: Refusal) -> None:
 def _take(cx: Context, actor: Person, routes: Routes, heard: Heard) -> None:
     if not _is_new(cx, heard):
         return
-    task_ids, asset_id = _subjects(cx, heard)
     public = not heard.direct and not heard.shared
+    if public:
+        cx.narrow(EVERYONE)
+    task_ids, asset_id = _subjects(cx, heard)
     thread = heard.thread or (heard.ts if public else "")
     call = replace(
         calls.parse(actor, heard.text),
@@ -200,6 +205,8 @@ def _take(cx: Context, actor: Person, routes: Routes, heard: Heard) -> None:
                 cx.db.memos.put(acted, cx.now + 10 * REMEMBERED_FOR, True)
     except Refusal as refusal:
         answer = calls.explain(cx, call, refusal)
+        if cx.veil and cx.veil.domains != cx.org.hidden_from(actor.handle):
+            reply(cx, Spot(heard.user_id, heard.channel, heard.thread), answers.refusal(_NOT_IN_CHANNELS))
     if isinstance(answer, Form):
         answer = answers.offer(
             "Slack lets me open a form after a click.", "Open the form", calls.keep(cx, Kept(call))
@@ -244,6 +251,8 @@ async def _choice_made(visit: Visit) -> None:
 
     def run(cx: Context, actor: Person) -> Form | None:
         call = calls.recall(cx, actor, key, int(choice))
+        if call.posted:
+            cx.narrow(viewer_in(visit.spot.channel, actor.handle))
         answer: Message | Form | None
         try:
             with cx.db.attempt():

@@ -11,7 +11,7 @@ from metamend_bot.slack import replies, typed
 from metamend_bot.slack.actions import Action, task_and_revision
 from metamend_bot.slack.blocks import Form, Message
 from metamend_bot.slack.calls import Call, Misuse
-from metamend_bot.slack.courier import Address, address
+from metamend_bot.slack.courier import Address, address, viewer_in
 from metamend_bot.slack.replies import Spot
 from metamend_bot.slack.routes import Bot, Routes, Verb
 from metamend_bot.slack.tokens import target_of
@@ -123,7 +123,9 @@ async def _post_clicked(visit: Visit) -> None:
     key = f"{spot.channel}/{visit.view.get('id') or visit.body['container']['message_ts']}/{visit.value}"
 
     def queue(cx: Context, actor: Person) -> None:
-        target_of(cx, visit.value)
+        asset = target_of(cx, visit.value).asset
+        if not cx.org.sees(viewer_in(spot.channel, actor.handle), asset.document):
+            raise Refusal(f"{asset.name} is in a restricted domain, so it is never posted in a channel.")
         posting = Posting(spot, visit.value)
         job = Job(topic=POST, key=key, lane=spot.channel, priority=Priority.REPLY, payload=posting)
         cx.db.outbox.put([job], cx.now)
@@ -157,10 +159,11 @@ async def _post(bot: Bot, claim: Claim) -> Closing | None:
     here, remark = await _audience(bot, spot.channel)
 
     def look(cx: Context) -> tuple[Address, Message]:
-        person, target = cx.org.roster.people[spot.user_id], target_of(cx, posting.target)
+        person = cx.org.roster.people[spot.user_id]
         place = Place(person.handle, spot.channel, spot.thread) if here else Place(person.handle)
+        to, target = address(cx, claim, place), target_of(cx, posting.target)
         note = (f"Posted by {b.cut(person.name, 80)}. " if here else "") + _hint(target)
-        return address(cx, claim, place), asset_card(look_at_asset(cx, target), note=note)
+        return to, asset_card(look_at_asset(cx, target), note=note)
 
     try:
         store = await bot.courier.show(claim, *await bot.runner.read(look))

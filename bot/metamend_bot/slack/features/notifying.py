@@ -54,6 +54,8 @@ async def _draw_card(bot: Bot, claim: Claim) -> Closing | None:
 
     def look(cx: Context) -> tuple[Address, Message | None, bool, bool]:
         to = address(cx, claim, place)
+        if cx.veil and cx.db.tasks.get(wanted.task_id) is None:
+            return to, replace(news.BLANK, task_id=wanted.task_id), True, False
         unasked = to.posted is None and not place.thread
         needless = unasked and not concerns(find_task(cx, wanted.task_id), place)
         folded = unasked and not needless and bool(_burst(cx, place, cx.db.memos.get(_memo(place), Burst)))
@@ -96,8 +98,8 @@ async def _draw_summary(bot: Bot, claim: Claim) -> Closing | None:
     burst = msgspec.json.decode(claim.payload, type=Burst)
 
     def look(cx: Context) -> tuple[Address, Message]:
-        tasks = cx.db.tasks.several(burst.task_ids)
-        return address(cx, claim, burst.place), news.burst(tasks, burst.earlier, cx.org, burst.place.person)
+        to, tasks = address(cx, claim, burst.place), cx.db.tasks.several(burst.task_ids)
+        return to, news.burst(tasks, burst.earlier, cx.org, burst.place.person)
 
     return await bot.courier.show(claim, *await bot.runner.read(look))
 
@@ -105,7 +107,10 @@ async def _draw_summary(bot: Bot, claim: Claim) -> Closing | None:
 async def _give_notice(bot: Bot, claim: Claim) -> Closing | None:
     notice = msgspec.json.decode(claim.payload, type=Notice)
 
-    def look(cx: Context) -> tuple[Address, Message]:
+    def look(cx: Context) -> tuple[Address, Message] | None:
+        cx.narrow(notice.place.person)
+        if cx.veil and cx.db.tasks.get(notice.event.task_id or 0) is None:
+            return None
         view = look_at_task(cx, notice.event.task_id or 0)
         place = notice.place
         under = cx.db.messages.get(f"{jobs.CARD}/{Card(view.task.id, place).key}")
@@ -115,4 +120,5 @@ async def _give_notice(bot: Bot, claim: Claim) -> Closing | None:
             notice.event, view, place.person, under_card=bool(under)
         )
 
-    return await bot.courier.show(claim, *await bot.runner.read(look))
+    found = await bot.runner.read(look)
+    return await bot.courier.show(claim, *found) if found else None

@@ -66,10 +66,11 @@ async def _send_team_summary(bot: Bot, claim: Claim) -> Closing | None:
     wanted = msgspec.json.decode(claim.payload, type=TeamSummary)
 
     def look(cx: Context) -> tuple[Address, Message] | None:
+        to = address(cx, claim, Place(channel=wanted.channel))
         if not (shares := nudging.team_progress(cx, wanted)):
             return None
         message = team_summary(wanted.team, shares, cx.org.today("", cx.now))
-        return address(cx, claim, Place(channel=wanted.channel)), message
+        return to, message
 
     found = await bot.runner.read(look)
     return await bot.courier.show(claim, *found) if found else None

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from metamend_bot.slack.blocks import Message
 from metamend_bot.slack.calls import Call, Misuse
-from metamend_bot.slack.courier import address
+from metamend_bot.slack.courier import address, viewer_in
 from metamend_bot.slack.routes import Bot, Routes, Verb
 from metamend_bot.slack.uploads import upload
 from metamend_bot.slack.views.report import report_message
@@ -50,9 +50,9 @@ def _order(cx: Context, call: Call) -> Message | None:
 
 async def _deliver(bot: Bot, claim: Claim) -> None:
     order = msgspec.json.decode(claim.payload, type=_Order)
-    report = await bot.runner.read(reporting.report)
     in_thread = order.thread and await _is_ours_alone(bot, order.thread.channel)
     place = order.thread if order.thread and in_thread else Place(person=order.person)
+    report = await bot.runner.seen_by(viewer_in(place.channel, place.person)).read(reporting.report)
     to = await bot.runner.read(address, claim, place)
     if to.posted and to.posted.place != place.key:
         to = replace(to, posted=None)

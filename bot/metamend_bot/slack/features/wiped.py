@@ -56,8 +56,9 @@ async def _tell(bot: Bot, claim: Claim) -> Closing | None:
     handle, task_ids = msgspec.json.decode(claim.payload, type=tuple[str, set[int]])
 
     def look(cx: Context) -> tuple[Address, Message] | None:
+        to = address(cx, claim, Place(person=handle))
         wipes = [wipe for wipe in wiped.wipes_of(cx, handle) if wipe.task.id in task_ids]
-        return (address(cx, claim, Place(person=handle)), message(wipes, cx.org)) if wipes else None
+        return (to, message(wipes, cx.org)) if wipes else None
 
     found = await bot.runner.read(look)
     return await bot.courier.show(claim, *found) if found else None

@@ -16,6 +16,7 @@ from metamend_core.tasks import Task
 from metamend_core.usecases.look import TaskView
 
 _LISTED = 5
+BLANK = Message("This is no longer available.")
 
 
 def notice(event: Event, view: TaskView, viewer: str, *, under_card: bool) -> Message:

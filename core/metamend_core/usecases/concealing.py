@@ -1,0 +1,91 @@
+"""Catching up once an asset is restricted: what was posted of it, and the tags that were learnt from it."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from metamend_core.assets import BUILT_IN, Asset
+from metamend_core.context import Context, Runner
+from metamend_core.documents import COLUMNS
+from metamend_core.fields import Holds
+from metamend_core.jobs import Job, Priority
+from metamend_core.org import EVERYONE, Viewer
+from metamend_core.ports.messages import Posted
+from metamend_core.ports.source import Label
+
+CONCEAL = "conceal"
+_BATCH = 500
+_Used = dict[tuple[str, str, str], Label]
+"""By source, field and name in lower case."""
+
+
+def conceal_soon(cx: Context) -> None:
+    if cx.policy.restricts:
+        cx.db.outbox.put([Job(topic=CONCEAL, key="all", lane=CONCEAL, priority=Priority.REPLY)], cx.now)
+
+
+def follow(cx: Context, versions: Sequence[tuple[Asset, Asset]]) -> None:
+    place = cx.org.restricted_place
+    if any(place(after.document) not in (None, place(before.document)) for before, after in versions):
+        conceal_soon(cx)
+
+
+def is_hidden(cx: Context, viewer: Viewer, task_id: int | None, asset_id: int | None) -> bool:
+    """Whether a message about this task or asset must not stand before this viewer."""
+    if not cx.policy.restricts:
+        return False
+    db = cx.whole.db
+    task = db.tasks.get(task_id) if task_id else None
+    assets = db.assets.several({*filter(None, [asset_id, task and task.asset_id])})
+    return not all(cx.org.sees(viewer, asset.document) for asset in assets)
+
+
+def messages_after(cx: Context, key: str) -> list[Posted]:
+    """The next page of a walk over our messages that show something of a restricted asset."""
+    return cx.db.messages.about(_restricted(cx), key, _BATCH)
+
+
+def labels_on(cx: Context, assets: Iterable[Asset]) -> Iterator[tuple[str, Label]]:
+    """With their sources, for the fields of which a source keeps no list of its own."""
+    fields = [field.name for field in cx.fields if field.holds is Holds.LABEL]
+    for asset in assets:
+        source = cx.sources.get(asset.source) if asset.source != BUILT_IN else None
+        unlisted = [field for field in fields if not (source and field in source.closed_fields)]
+        for holder in (asset.document, *asset.document.get(COLUMNS, {}).values()):
+            yield from ((asset.source, Label(f, name)) for f in unlisted for name in holder.get(f, ()))
+
+
+async def forget_labels(runner: Runner) -> None:
+    """A tag that only restricted assets carry would tell of them in every menu."""
+    ids = sorted(await runner.read(_restricted))
+    secret: _Used = {}
+    for start in range(0, len(ids), _BATCH):
+        secret |= await runner.read(_still_offered, ids[start : start + _BATCH])
+    last = 0
+    while secret and (page := await runner.read(_in_the_open, last)):
+        last, used = page
+        secret = {key: label for key, label in secret.items() if key not in used}
+    if secret:
+        await runner.write(_forget, secret)
+
+
+def _restricted(cx: Context) -> frozenset[int]:
+    return cx.db.placements.within(cx.org.hidden_from(EVERYONE), cx.org.restricted_place)
+
+
+def _used(cx: Context, assets: Iterable[Asset]) -> _Used:
+    return {(source, label.field, label.name.casefold()): label for source, label in labels_on(cx, assets)}
+
+
+def _still_offered(cx: Context, asset_ids: Sequence[int]) -> _Used:
+    used = _used(cx, cx.db.assets.several(asset_ids))
+    return {key: label for key, label in used.items() if cx.db.labels.ending(*key)}
+
+
+def _in_the_open(cx: Context, asset_id: int) -> tuple[int, _Used] | None:
+    assets = cx.db.assets.after(asset_id, _BATCH)
+    open_to_all = (asset for asset in assets if cx.org.sees(EVERYONE, asset.document))
+    return (assets[-1].id, _used(cx, open_to_all)) if assets else None
+
+
+def _forget(cx: Context, secret: _Used) -> None:
+    for (source, _, _), label in secret.items():
+        cx.db.labels.forget(source, [label])

@@ -1,0 +1,177 @@
+"""Moving many assets to a domain. Each move is an ordinary change request, so no rule is passed over."""
+
+import hashlib
+from collections import Counter
+from datetime import timedelta
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from metamend_core import rights
+from metamend_core.campaigns import matcher
+from metamend_core.changes import Change, Edit
+from metamend_core.context import Context, Runner
+from metamend_core.documents import Document
+from metamend_core.ownership import Facts
+from metamend_core.people import Person
+from metamend_core.refusals import BadValue, Refusal, Unclear, quoted
+from metamend_core.reports import NO_DOMAIN
+from metamend_core.rules import quorum
+from metamend_core.tasks import Signature
+from metamend_core.usecases import propose
+from metamend_core.usecases.draft import NothingToChange, Wish
+from metamend_core.usecases.offer import matching
+
+MOVE = "move"
+"""The topic of the job. Its key is that of the `Move`."""
+MOST_MOVED = 5_000
+PATTERN_LIMIT = 200
+_NAMED = 5
+_AT_ONCE = 20
+_KEPT = timedelta(days=7)
+
+
+class Preview(Struct, frozen=True, kw_only=True):
+    pattern: str
+    domain: str
+    ids: tuple[int, ...]
+    names: tuple[str, ...]
+    """Of the leading ones."""
+    origins: dict[str, int]
+    """How many leave each domain."""
+    there_already: int
+    hidden: int
+    """How many would be seen by fewer people than now."""
+    revealed: int
+    """How many would be seen by someone who cannot see them now."""
+    awaited: dict[str, int]
+    """For how many a seat is left to fill, once this person has signed. Rules by tier or tag may add some."""
+
+    @property
+    def digest(self) -> str:
+        """Equal for two previews that promise the same."""
+        promise = (self.domain, self.ids, self.origins, self.hidden, self.revealed)
+        return hashlib.blake2b(repr(promise).encode(), digest_size=8).hexdigest()
+
+
+class Move(Struct, frozen=True, kw_only=True):
+    actor: Person
+    domain: str
+    ids: tuple[int, ...]
+    for_review: bool = False
+    """Nothing is signed in the actor's name."""
+    moved: int = 0
+    waiting: int = 0
+    refused: int = 0
+    reasons: tuple[str, ...] = ()
+    """For the leading ones that were refused."""
+
+    @property
+    def done(self) -> int:
+        return self.moved + self.waiting + self.refused
+
+
+def preview(cx: Context, actor: Person, pattern: str, typed: str, *, for_review: bool = False) -> Preview:
+    """It only reads. The pattern is one as campaigns take them."""
+    rights.admit(actor)
+    cx.narrow(actor.handle)
+    org, domain = cx.org, _domain(cx, typed)
+    if not 0 < len(pattern) <= PATTERN_LIMIT:
+        raise BadValue(f"A pattern has 1 to {PATTERN_LIMIT} characters, as in shop.sales.*", field="pattern")
+    fits, veiled = matcher((pattern.lower(),)).match, cx.veil.ids if cx.veil else ()
+    found: list[tuple[str, int, str]] = []
+    there = 0
+    for asset_id, name, summary in cx.db.reports.summaries():
+        if asset_id in veiled or not fits(name):
+            continue
+        origin = org.domain_of({"name": name, "domain": summary.domain}) or ""
+        if origin.casefold() == domain.casefold():
+            there += 1
+        elif len(found) == MOST_MOVED:
+            raise Refusal(f"One move takes {MOST_MOVED:,} assets at most. Use a narrower pattern.")
+        else:
+            found.append((name, asset_id, origin))
+    if not found:
+        raise Refusal(
+            f"All that fits {quoted(pattern)} is in domain {domain} already."
+            if there
+            else f"No asset fits {quoted(pattern)}. Check the spelling."
+        )
+    found.sort()
+    origins = Counter(origin for _, _, origin in found)
+    awaited: Counter[str] = Counter()
+    hidden = revealed = 0
+    after = org.insiders({"domain": domain})
+    for origin, count in origins.items():
+        document = {"name": "", "domain": origin}
+        awaited.update(
+            dict.fromkeys(_awaited(cx, "" if for_review else actor.handle, document, domain), count)
+        )
+        before = org.insiders(document)
+        hidden += count * (after is not None and (before is None or not before <= after))
+        revealed += count * (before is not None and (after is None or not after <= before))
+    return Preview(
+        pattern=pattern,
+        domain=domain,
+        ids=tuple(asset_id for _, asset_id, _ in found),
+        names=tuple(name for name, _, _ in found[:_NAMED]),
+        origins={origin or NO_DOMAIN: count for origin, count in origins.most_common()},
+        there_already=there,
+        hidden=hidden,
+        revealed=revealed,
+        awaited=dict(awaited),
+    )
+
+
+def start(cx: Context, actor: Person, key: str, shown: Preview, *, for_review: bool = False) -> bool:
+    """Just the assets that were previewed move. False if this key has started one already."""
+    rights.admit(actor)
+    move = Move(actor=actor, domain=shown.domain, ids=shown.ids, for_review=for_review)
+    return cx.db.memos.claim(f"{MOVE}/{key}", cx.now + _KEPT, move)
+
+
+async def carry_out(runner: Runner, key: str) -> Move | None:
+    """In short batches, each of which stores how far it got. So it can be cut off and run again."""
+    while (move := await runner.write(_advance, key)) and move.done < len(move.ids):
+        pass
+    return move
+
+
+def _advance(cx: Context, key: str) -> Move | None:
+    move = cx.db.memos.lock(f"{MOVE}/{key}", cx.now + _KEPT, Move)
+    if move is None:
+        return None
+    actor = cx.org.roster.people.get(move.actor.id, move.actor)
+    cx.narrow(actor.handle)
+    batch = move.ids[move.done : move.done + _AT_ONCE]
+    cx.db.assets.several(batch, lock=True)
+    for asset_id in batch:
+        try:
+            with cx.db.attempt():
+                wishes = [Wish("domain", move.domain)]
+                task = propose.propose(
+                    cx, actor, asset_id, wishes, bundled=True, for_review=move.for_review
+                ).task
+            waits = task.waiting
+        except NothingToChange:
+            waits = False
+        except Refusal as refusal:
+            move = replace(move, refused=move.refused + 1, reasons=(*move.reasons, str(refusal))[:_NAMED])
+            continue
+        move = replace(move, waiting=move.waiting + waits, moved=move.moved + (not waits))
+    cx.db.memos.put(f"{MOVE}/{key}", cx.now + _KEPT, move)
+    return move
+
+
+def _domain(cx: Context, typed: str) -> str:
+    if known := cx.org.domains.get(typed.casefold()):
+        return known.name
+    names = {domain.name: domain.name for domain in cx.org.domains.values()}
+    choices = matching(typed, names) or list(names)[:20]
+    raise Unclear(f"There is no domain {quoted(typed)}.", field="domain", typed=typed, choices=choices)
+
+
+def _awaited(cx: Context, handle: str, document: Document, domain: str) -> list[str]:
+    needed = quorum(Facts(cx.org, document, cx.now), Change((Edit(("domain",), None, domain),)))
+    own = (name for name, seat in needed.reserved.items() if seat.by_proposing and handle in seat.holders)
+    return needed.awaited(Signature(handle, name, "") for name in own)
