@@ -11,6 +11,7 @@ from metamend_bot.slack import transports
 from metamend_bot.slack.manifest import SCOPES
 from metamend_bot.slack.web import Web
 from metamend_bot.slack.workspace import Workspace
+from metamend_bot.trackers.configured import clients
 from metamend_bot.wiring import connect_database, connect_sources, utc_now
 from metamend_core.context import Context, Runner
 from metamend_core.jobs import TryLater, Undeliverable
@@ -75,6 +76,8 @@ async def examine(settings: Settings) -> AsyncIterator[Finding]:
             yield _unmatched("People in the policy file", org, Counter(_named_in(policy)), "the policy file")
             if runner:
                 yield _unmatched("Owners", org, await _owners(runner), "the catalog")
+        for tracker in clients(policy).values():
+            yield await tracker.check()
         for findings in await asyncio.gather(*(_source(source, runner) for source in sources.values())):
             for finding in findings:
                 yield finding

@@ -12,7 +12,7 @@ from pydantic import BeforeValidator, Field, SecretStr, field_validator
 from metamend_core.events import Event, Happened
 from metamend_core.jobs import Job
 from metamend_core.section import Section, several, web_address
-from metamend_core.tasks import OpenTask, Task
+from metamend_core.tasks import Task
 
 WEBHOOK = "webhook"
 _SHORTEST_KEY = 24
@@ -85,7 +85,7 @@ def news_of(event: Event, task: Task | None) -> list[News]:
 def deliveries(receivers: Mapping[str, Receiver], event: Event, asset: str, task: Task | None) -> list[Job]:
     if not receivers:
         return []
-    bulk = task is None or (isinstance(task, OpenTask) and task.campaign_only)
+    bulk = task is None or (task.bundled and not task.proposers)
     messages = {news: f"msg_{uuid.uuid4().hex}" for news in news_of(event, task)}
     return [
         Job(

@@ -10,7 +10,7 @@ import msgspec
 from yarl import URL
 
 from metamend_core.links import TITLES, Item, Tracker
-from metamend_core.ports.source import Refused
+from metamend_core.ports.source import Finding, Refused, SourceError
 from metamend_core.tracker_policy import TrackerPolicy
 from metamend_storage.forges import require_ok
 from metamend_storage.remote import Remote, Reply
@@ -49,6 +49,11 @@ class Client(ABC, Generic[P]):
     def api(self) -> str: ...
 
     @property
+    def probe(self) -> str:
+        """A path that tries the token and changes nothing."""
+        return "/user"
+
+    @property
     def authorization(self) -> str:
         return f"Bearer {self.token}"
 
@@ -63,6 +68,17 @@ class Client(ABC, Generic[P]):
         ours = (url.host or "").removeprefix("www.") == (site.host or "").removeprefix("www.")
         same_port = url.port == site.port or (url.is_default_port() and site.is_default_port())
         return url.path.removeprefix(base) if ours and same_port and url.path.startswith(base) else None
+
+    async def check(self) -> Finding:
+        heard = "and its webhook is on" if self.policy.webhook_secret else "and has no webhook_secret"
+        if not self.token:
+            advice = f"Give {self.tracker} a token, a webhook_secret or both."
+            return Finding(self.title, bool(self.policy.webhook_secret), f"is not polled, {heard}", advice)
+        try:
+            require_ok(await self.call("GET", self.probe), self.probe)
+        except SourceError as error:
+            return Finding(self.title, False, str(error), f"Check the settings under “{self.tracker}”.")
+        return Finding(self.title, True, f"accepts the token, {heard}")
 
     async def call(self, method: str, path: str, *, query: Any = None, json: Any = None) -> Reply:
         headers = {"Authorization": self.authorization, "Accept": "application/json"}

@@ -42,7 +42,9 @@ class _Pull(_Subject, kw_only=True):
     base: _Base
     user: _User | None = None
     draft: bool = False
-    merged: bool = False
+    merged: bool | None = None
+    merged_at: str | None = None
+    """Events about reviews have just this one."""
 
 
 class _Issue(_Subject, kw_only=True):
@@ -57,7 +59,6 @@ class _Delivery(Struct):
     issue: _Issue | None = None
     repository: _Repository | None = None
     comment: Raw = Raw()
-    review: Raw = Raw()
 
 
 class GitHub(Client[GitHubPolicy]):
@@ -79,8 +80,8 @@ class GitHub(Client[GitHubPolicy]):
             # The content type that a new webhook has until someone changes it.
             body = parse_qs(body.decode(), keep_blank_values=True)["payload"][0].encode()
         said = msgspec.json.decode(body, type=_Delivery)
-        # Events about comments and reviews carry a part of their subject, and share its `action` words.
-        if said.comment or said.review:
+        # The `action` of a comment's event is not about the issue that comes with it.
+        if said.comment:
             return None
         if said.pull_request:
             return self._pull(said.pull_request)
@@ -103,7 +104,7 @@ class GitHub(Client[GitHubPolicy]):
     def _pull(self, pull: _Pull) -> Item:
         progress, state = Progress.OPEN, "a draft" if pull.draft else "open"
         # `merge_commit_sha` is set on requests that were never merged.
-        if pull.merged:
+        if pull.merged or pull.merged_at:
             progress, state = Progress.DONE, MERGED
         elif pull.state == "closed":
             progress, state = Progress.DROPPED, "closed unmerged"

@@ -33,6 +33,6 @@ async def _receive(runner: Runner, tracker: Tracker, request: web.Request) -> we
         item = client.hear(await request.read())
     except (ValueError, RecursionError) as error:
         raise web.HTTPBadRequest(text=f"This is not as {client.title} sends it: {error}") from None
-    if item and await runner.read(linking.is_linked, item):
+    if item is not None and await runner.read(linking.is_linked, item):
         await runner.write(linking.hear, item)
     return web.Response(text="ok\n")

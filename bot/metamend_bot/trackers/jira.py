@@ -1,12 +1,13 @@
 """Jira Cloud and Data Center, through version 2 of the API, which both serve."""
 
+import base64
 import re
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Annotated, Any
+from urllib.parse import quote
 
 import msgspec
-from aiohttp import BasicAuth
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 from yarl import URL
@@ -83,8 +84,13 @@ class Jira(Client[JiraPolicy]):
 
     @property
     def authorization(self) -> str:
-        email = self.policy.email
-        return BasicAuth(email, self.token, "utf-8").encode() if email else super().authorization
+        if not self.policy.email:
+            return super().authorization
+        return "Basic " + base64.b64encode(f"{self.policy.email}:{self.token}".encode()).decode()
+
+    @property
+    def probe(self) -> str:
+        return f"/2/project/{quote(self.policy.project, safe='')}" if self.policy.project else "/2/myself"
 
     def named(self, key: str) -> Item:
         return Item(tracker=self.tracker, key=key.upper(), url=f"{self.policy.url}/browse/{key.upper()}")

@@ -36,7 +36,8 @@ class _Timing(Struct):
 class _Result(Struct):
     unique_id: Annotated[str, Meta(max_length=2_000, pattern="^[^\0]*$")]
     status: str
-    failures: int | None = None
+    failures: int | str | None = None
+    """Some adapters write it as text."""
     timing: list[_Timing] = []
 
 
@@ -93,7 +94,7 @@ def _read(path: Path, values: Values) -> Run:
                 name=short_name(manifest.outlines[key].name),
                 passed=_PASSED[status],
                 at=max(_times(result), default=_aware(run.metadata.generated_at)),
-                failures=result.failures or None,
+                failures=_count(result.failures),
                 column=short_name(str(node.get("column_name") or "").strip('"`')) or None,
             )
             results.append(QualityResult(outcome, name=table))
@@ -124,6 +125,10 @@ def _table(manifest: ManifestFile, test: dict[str, Any]) -> str | None:
     looked_up = re.findall(r"\w+", str(((test.get("test_metadata") or {}).get("kwargs") or {}).get("to", "")))
     own = [parent for parent in parents if [parent.name] != looked_up[-1:]] or parents
     return own[-1].asset if own else None
+
+
+def _count(failures: int | str | None) -> int | None:
+    return int(failures) if failures and re.fullmatch("[1-9][0-9]{0,17}", str(failures)) else None
 
 
 def _times(result: _Result) -> list[datetime]:

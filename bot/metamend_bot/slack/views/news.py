@@ -12,7 +12,7 @@ from metamend_core.audience import new_owners
 from metamend_core.events import Event, Happened
 from metamend_core.org import Org
 from metamend_core.refusals import listed
-from metamend_core.tasks import Task
+from metamend_core.tasks import OpenTask, Task
 from metamend_core.usecases.look import TaskView
 
 _LISTED = 5
@@ -59,7 +59,9 @@ def burst(tasks: Sequence[Task], earlier: int, org: Org, viewer: str) -> Message
     settled = [task for task in tasks if not task.live and viewer in (*task.proposers, task.origin.author)]
     named = [task for task in tasks if task not in settled and viewer in new_owners(task)]
     parts = []
-    if waiting:
+    if waiting and all(isinstance(task, OpenTask) and task.incident for task in waiting):
+        parts.append(f"{b.counted(len(waiting) + earlier, 'more asset')} with failing tests")
+    elif waiting:
         parts.append(f"{b.counted(len(waiting) + earlier, 'more request')} to review")
     if settled:
         ends = Counter(task.status for task in settled)
