@@ -31,4 +31,4 @@ async def test_the_api_is_as_its_description_says(api, company, tmp_path):
     )
     output = (await process.communicate())[0].decode()
     assert process.returncode == 0, output
-    assert "Tested: 7" in output, output
+    assert "Tested: 9" in output, output

@@ -227,7 +227,7 @@ async def test_a_token_speaks_only_for_its_reach_and_for_the_apis_tests(open_off
         await testing.take_in(office.runner, [ran("a", False, -1)], by="dbt")
         assert (await post("/resolve")).body["task"]["status"] == "open"
         clock.advance(seconds=1)
-        assert (await post(test="A", failures=2)).body["outcome"] == "updated"
+        assert (await post(test="A", failures=2.0)).body["outcome"] == "updated"
         opened = await post(asset="shop.sales.customers")
         assert (opened.status, opened.headers["Location"]) == (201, "/api/v1/tasks/2")
         late = await post("/resolve", asset="shop.sales.customers", at="2020-01-01T00:00:00Z")

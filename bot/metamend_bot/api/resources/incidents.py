@@ -6,7 +6,7 @@ from typing import Annotated, Literal, TypedDict
 from msgspec import Meta, Struct
 
 from metamend_bot.api import shapes
-from metamend_bot.api.routes import PREFIX, Answer, Call, Id, Route
+from metamend_bot.api.routes import PREFIX, Answer, Call, Route
 from metamend_bot.task_json import task_json
 from metamend_core.assets import NAME_LIMIT
 from metamend_core.context import Context
@@ -17,6 +17,8 @@ from metamend_core.usecases import machines, testing
 
 CLOCK_SKEW = timedelta(minutes=5)
 _Name = Annotated[str, Meta(min_length=1, max_length=LONGEST_NAME)]
+# To JSON Schema, and to whoever counts with a data frame, 3.0 is a whole number.
+_Count = Annotated[float, Meta(ge=0, le=2**53, multiple_of=1)]
 
 
 class Pass(Struct, kw_only=True, forbid_unknown_fields=True):
@@ -31,7 +33,7 @@ class Failure(Pass, kw_only=True):
     """A run that failed. `failures` counts the rows; the rows themselves are not taken."""
 
     column: _Name | None = None
-    failures: Id | None = None
+    failures: _Count | None = None
 
 
 class Noted(TypedDict):
@@ -46,7 +48,7 @@ def open_incident(cx: Context, call: Call) -> Answer:
     """
     failure: Failure = call.body
     column = short_name(failure.column or "") or None
-    return _note(cx, call, passed=False, failures=failure.failures, column=column)
+    return _note(cx, call, passed=False, failures=int(failure.failures or 0) or None, column=column)
 
 
 def resolve_incident(cx: Context, call: Call) -> Answer:

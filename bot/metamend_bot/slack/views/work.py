@@ -1,6 +1,7 @@
 """The failing tests of an incident, and the issues and pull requests on a card."""
 
 from collections.abc import Sequence
+from datetime import MAXYEAR, MINYEAR
 from enum import StrEnum
 
 from metamend_bot.slack import blocks as b
@@ -45,7 +46,7 @@ def failing_tests(task: OpenTask, org: Org) -> list[Block]:
     if more := len(task.failing) + task.more_failing - len(items):
         items.append([b.styled(f"and {more:,} more", "italic")])
     last = max(outcome.at for outcome in task.failing)
-    last = last.astimezone(org.policy.timezone) if last.year > 1 else last
+    last = last.astimezone(org.policy.timezone) if MINYEAR < last.year < MAXYEAR else last
     how = "It closes by itself once they pass." if len(items) > 1 else "It closes by itself once that passes."
     when = f"Last failed on {last.day} {last:%b %Y} at {last:%H:%M %Z}."
     return [b.rich(b.bullets(items)), b.context(f"{when} {how}" if task.waiting else when)]
