@@ -20,7 +20,7 @@ from urllib.request import Request, urlopen
 
 from metamend_core.changes import Edit
 from metamend_core.documents import CONFIRMED, path_to
-from metamend_core.fields import Field, Fields, Holds
+from metamend_core.fields import Fields
 
 __all__ = ["Patch", "Refused", "Sent", "write"]
 
@@ -85,15 +85,15 @@ class Patch:
 
     def add(self, field: str, member: str, *, column: str | None = None) -> Self:
         """For any field that holds a set."""
-        row = _field(field, column, many=True)
-        details: Any = {"roles": []} if row.holds is Holds.PRINCIPAL else dict(CONFIRMED)
-        return self._then("add", row, column, member, value=details)
+        # Only the server knows what a declared field holds, and it takes bare members for any.
+        details: Any = {} if field not in _FIELDS else {"roles": []} if field == "owners" else dict(CONFIRMED)
+        return self._then("add", _field(field, column, many=True), column, member, value=details)
 
     def remove(self, field: str, member: str, *, column: str | None = None) -> Self:
         """It need not be there."""
         # RFC 6902 can remove only what exists, so it is added just before.
         self.add(field, member, column=column)
-        return self._then("remove", _FIELDS[field], column, member)
+        return self._then("remove", field, column, member)
 
     def write(self, path: str | PathLike[str]) -> None:
         write(path, [self])
@@ -124,8 +124,8 @@ class Patch:
             time.sleep(2**attempt)
         return _exchange(request, timeout)
 
-    def _then(self, op: str, field: Field, column: str | None, member: str | None, **more: Any) -> Self:
-        self.operations.append({"op": op, "path": Edit(path_to(field.name, column, member)).pointer, **more})
+    def _then(self, op: str, field: str, column: str | None, member: str | None, **more: Any) -> Self:
+        self.operations.append({"op": op, "path": Edit(path_to(field, column, member)).pointer, **more})
         return self
 
 
@@ -135,11 +135,12 @@ def write(path: str | PathLike[str], patches: Iterable[Patch]) -> None:
     Path(path).write_text(json.dumps(entries, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
 
 
-def _field(name: str, column: str | None, *, many: bool) -> Field:
+def _field(name: str, column: str | None, *, many: bool) -> str:
+    """A name that is not built in may be declared in the server's policy file, so the server judges it."""
     fitting = [f.name for f in _FIELDS if f.many == many and (f.on_columns or column is None)]
-    if name not in fitting:
+    if name in _FIELDS and name not in fitting:
         raise ValueError(f"{name!r} does not fit here. Use one of {', '.join(fitting)}.")
-    return _FIELDS[name]
+    return name
 
 
 def _exchange(request: Request, timeout: float) -> Sent:

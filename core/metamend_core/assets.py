@@ -4,11 +4,13 @@ from typing import Any
 
 from msgspec import Struct
 
-from metamend_core.documents import Document, kind_of
+from metamend_core.documents import PROPOSED, Document, Path, kind_of
 from metamend_core.refusals import Refusal
 
 BUILT_IN = "built-in"
 NAME_LIMIT = 500
+KEPT = "kept by us"
+"""The one hint that is not the source's."""
 
 
 class NoSuchAsset(Refusal):
@@ -35,6 +37,16 @@ class Asset(Struct, frozen=True, kw_only=True):
     @property
     def kind(self) -> str:
         return kind_of(self.document)
+
+    @property
+    def proposed(self) -> bool:
+        """It does not exist yet, and counts as gone until its creation is approved."""
+        return PROPOSED in self.document
+
+    @property
+    def kept(self) -> list[Path]:
+        """Where the document holds what its source has no place for."""
+        return [tuple(path) for path in self.hints.get(KEPT, ())]
 
     @property
     def title(self) -> str:

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from metamend_core.assets import Asset
 from metamend_core.documents import Document
+from metamend_core.fields import TERM
 from metamend_core.needs import Need
 from metamend_core.org import Org
 from metamend_core.people import TEAM
@@ -108,6 +109,15 @@ class Hold(Struct, frozen=True):
 
 DEPARTURES = 0
 """In place of a campaign's id, on the hold of a task that looks for a successor to owners who left."""
+
+
+def asks_of(plan: Plan, org: Org, asset: Asset) -> bool:
+    """Whether the asset is in the campaign. A term is no data, so it needs no tier or owner unless named."""
+    fields = org.policy.fields
+    if plan.need.field not in fields or not (field := fields[plan.need.field]).fits(asset.kind):
+        return False
+    meant = asset.kind != TERM or bool(field.kinds or plan.scope.kinds)
+    return meant and plan.scope.covers(org, asset)
 
 
 def lacking(need: Need, org: Org, document: Document) -> Need | None:

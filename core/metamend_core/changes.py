@@ -62,6 +62,8 @@ class Change(Struct, frozen=True, omit_defaults=True):
     """What a reviewer should know before approving, such as that a tag is new."""
     new_tags: tuple[str, ...] = ()
     """Those that it adds and that its source did not have when it was drafted."""
+    kept: tuple[Path, ...] = ()
+    """The paths of the edits that the asset's source has no place for, and that our copy keeps."""
 
     @classmethod
     def between(cls, before: Document, after: Document) -> "Change":

@@ -1,11 +1,12 @@
 """How much of the catalog is filled in."""
 
+from collections import Counter
 from collections.abc import Iterable
 
 from msgspec import Struct
 
-from metamend_core.documents import COLUMNS, Document
-from metamend_core.fields import Fields, Holds
+from metamend_core.documents import COLUMNS, UPSTREAM, Document, kind_of
+from metamend_core.fields import TERM, Fields, Holds
 from metamend_core.needs import Need, says_something
 
 _FIELDS = Fields(tiers={})
@@ -19,6 +20,11 @@ MEASURES = {
 }
 
 
+_USUAL = {"name", "kind", "title", "type", "domain", COLUMNS, UPSTREAM} | {
+    f.name for f in _FIELDS if f.in_sources
+}
+
+
 class Summary(Struct, frozen=True, array_like=True):
     """Stored beside each document, so that a report reads no columns. The policy has no part in it."""
 
@@ -27,6 +33,9 @@ class Summary(Struct, frozen=True, array_like=True):
     columns: int
     filled: tuple[int, ...]
     """For each of `MEASURES`. Changing those takes a migration that summarises anew."""
+    kind: str = "table"
+    further: tuple[tuple[str, int], ...] = ()
+    """Each other field that has a value, and on how many columns, or 0 for the asset itself."""
 
 
 def summarise(document: Document) -> Summary:
@@ -37,7 +46,16 @@ def summarise(document: Document) -> Summary:
         for holders in [columns if need.every_column else (document,)]
     )
     domain = document.get("domain")
-    return Summary(str(domain) if domain else None, tuple(document.get("owners", ())), len(columns), filled)
+    own = ((key, 0) for key in document.keys() - _USUAL if says_something(document[key]))
+    below = Counter(key for held in columns for key in held.keys() - _USUAL if says_something(held[key]))
+    return Summary(
+        str(domain) if domain else None,
+        tuple(document.get("owners", ())),
+        len(columns),
+        filled,
+        kind_of(document),
+        tuple(sorted((*own, *below.items()))),
+    )
 
 
 class Share(Struct, frozen=True):
@@ -78,6 +96,24 @@ class Tally:
             for (measure, need), filled in zip(MEASURES.items(), self._filled, strict=True)
         }
         return Coverage(name, self._assets, self._unreachable, shares)
+
+
+def model_shares(fields: Fields, summaries: Counter[Summary]) -> dict[str, Share]:
+    """Certification and each declared field, among the assets or columns that can have it."""
+    shares = {}
+    for field in (field for field in fields if field.declared or field.signed_by_steward):
+        fitting = [
+            (summary, times)
+            for summary, times in summaries.items()
+            if field.fits(summary.kind) and (field.kinds or summary.kind != TERM)
+        ]
+        filled = sum(times for summary, times in fitting if (field.name, 0) in summary.further)
+        shares[Need(field.name).plural(fields)] = Share(filled, sum(times for _, times in fitting))
+        if field.on_columns:
+            filled = sum(times * n for s, times in fitting for name, n in s.further if name == field.name)
+            of = sum(times * summary.columns for summary, times in fitting)
+            shares[Need(field.name, every_column=True).plural(fields)] = Share(filled, of)
+    return {measure: share for measure, share in shares.items() if share.of}
 
 
 def combined(name: str, parts: Iterable[Coverage]) -> Coverage:

@@ -13,6 +13,8 @@ Path = tuple[str, ...]
 
 COLUMNS = "columns"
 UPSTREAM = "upstream"
+PROPOSED = "proposed"
+"""Marks the placeholder of an asset whose creation has not been approved."""
 CONFIRMED = {"state": "confirmed"}
 SUGGESTED = {"state": "suggested"}
 

@@ -49,6 +49,8 @@ def merge(
             return Merged(asset, held)
     elif asset.gone and not listed:
         return Merged(asset, held)
+    elif asset.proposed:
+        asset = replace(asset, document={"name": asset.name})
     dropped = [origin for origin in held if news.get(origin) is None and (asset.gone or origin in news)]
 
     merger = _Merger(asset, fields)

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 import pydantic
 from pydantic import AfterValidator, BeforeValidator, model_validator
 
+from metamend_core.documents import PROPOSED
 from metamend_core.fields import Field, Fields, Holds, Kind, noun_of
 from metamend_core.refusals import listed
 from metamend_core.section import Section, several
@@ -19,6 +20,7 @@ COMMANDS = frozenset(
 """The verbs that are no field's."""
 _STRUCTURE = frozenset(
     {"name", "title", "kind", "type", "columns", "upstream", "tests", "target", "field", "words", "glossary"}
+    | {PROPOSED}
     | {"asset", "asset_name", "column", "column_name", "data_type", "position", "database", "schema"}
 )
 """What documents, sheets and forms call their other parts."""

@@ -7,7 +7,7 @@ from datetime import date, datetime, timedelta, tzinfo
 from msgspec import Struct
 
 from metamend_core.campaigns import Campaign, Progress, State
-from metamend_core.coverage import Coverage
+from metamend_core.coverage import Coverage, Share
 from metamend_core.tasks import Status
 
 NO_DOMAIN = "(no domain)"
@@ -53,6 +53,8 @@ class Report(Struct, frozen=True, kw_only=True):
     overall: Coverage
     teams: list[Coverage]
     domains: list[Coverage]
+    model: dict[str, Share] = {}
+    """How far certification and the policy file's own fields are filled in, overall."""
     decisions: Decisions
     waiting: int
     """Proposals and requests that a person made, and that await an answer."""

@@ -86,6 +86,8 @@ class Basis(Struct, frozen=True, omit_defaults=True):
     kind: str
     pointer: str
     """Its identity on its asset."""
+    digest: str
+    """Of the value as it was found, which its source may spell otherwise."""
     reason: str
     offered_to: tuple[str, ...] = ()
     """Those who may accept an ownership that it offers to them, or to their team."""
@@ -157,6 +159,8 @@ class ChangeRequest(_Task, frozen=True, kw_only=True, tag="change_request"):
     """How often the source has faltered over it since it was approved."""
     pending: Pending | None = None
     undoes: int | None = None
+    creates: str = ""
+    """The kind of its asset, if that exists only once this is applied."""
     basis: Basis | None = None
 
     @property

@@ -6,8 +6,8 @@ from pathlib import Path
 from metamend_bot.api.requests import LARGEST_BODY, parse
 from metamend_core.assets import name_key
 from metamend_core.documents import COLUMNS, Document
-from metamend_core.fields import Fields
-from metamend_core.refusals import Refusal, Unclear, listed
+from metamend_core.fields import Field, Fields
+from metamend_core.refusals import Refusal, listed
 from metamend_core.usecases.differences import Cells
 from metamend_core.usecases.submitting import Edited, Entry, Patched
 from metamend_storage.files.sheet import Sheet
@@ -25,10 +25,10 @@ class _Verbatim(Values):
         if self.unread_owners.pop(written, None):
             document.setdefault("owners", {})[written] = {"roles": list(roles)}
 
-    def tier(self, written: str) -> str:
+    def one(self, field: Field, written: str) -> str:
         try:
-            return super().tier(written)
-        except Unclear:
+            return super().one(field, written)
+        except Refusal:
             return written
 
 

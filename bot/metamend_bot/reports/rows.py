@@ -28,6 +28,7 @@ def _figures(report: Report) -> Iterator[tuple[object, ...]]:
             yield section, row.name, "assets", row.assets
             yield from ((section, row.name, m, share.filled, share.of) for m, share in row.shares.items())
             yield section, row.name, "no reachable owner", row.unreachable, row.assets
+    yield from (("overall", "all", m, share.filled, share.of) for m, share in report.model.items())
     yield from (("decisions", "all", *figure) for figure in asdict(report.decisions).items())
     yield "waiting", "all", "count", report.waiting
     if oldest := report.oldest_wait:

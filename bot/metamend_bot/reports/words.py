@@ -43,7 +43,9 @@ def findings(report: Report, examples: int = 3) -> dict[str, str]:
     stranded = _counted(len(unreachable), "asset") if unreachable else "none"
     if named := unreachable[:examples]:
         stranded += f"{', such as' if len(unreachable) > examples else ':'} {', '.join(named)}"
-    return {"Time to decision": decided, "Oldest wait": waits, "No reachable owner": stranded}
+    model = ", ".join(f"{measure} {share.percent}" for measure, share in report.model.items())
+    found = {"Time to decision": decided, "Oldest wait": waits, "No reachable owner": stranded}
+    return ({"Further fields": model} if model else {}) | found
 
 
 def standing(campaign: BurnDown) -> str:

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 Listener = Callable[["Visit"], Awaitable[dict[str, Any] | None]]
 """What it returns goes into the acknowledgement."""
 JobHandler = Callable[["Bot", Claim], Awaitable[Closing | None]]
+TERMS_AND_PRODUCTS, OWN_FIELDS = "Terms and data products", "Your own fields"
+"""Two of the groups that help sorts the verbs into."""
 
 
 @dataclass(frozen=True)

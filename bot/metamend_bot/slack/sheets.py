@@ -12,9 +12,8 @@ from msgspec.structs import replace
 
 from metamend_bot.slack import blocks as b
 from metamend_bot.slack.tokens import name_of
-from metamend_core.assets import AssetName
+from metamend_core.assets import Asset, AssetName
 from metamend_core.context import Context
-from metamend_core.fields import Field, Holds
 from metamend_core.refusals import Refusal
 from metamend_core.tasks import Origin
 from metamend_core.usecases.offer import known_values
@@ -34,6 +33,7 @@ class Purpose(StrEnum):
     ANSWER = "answer"
     EDIT = "edit"
     REVISE = "revise"
+    CREATE = "create"
 
 
 class Sheet(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -45,6 +45,10 @@ class Sheet(Struct, frozen=True, kw_only=True, omit_defaults=True):
     task_id: int = 0
     revision: int = 0
     question: str = ""
+    kind: str = ""
+    name: str = ""
+    glossary: str = ""
+    """These three are of an asset that is to be created."""
 
     @property
     def key(self) -> str:
@@ -61,12 +65,15 @@ def recall(cx: Context, key: str) -> Sheet:
     raise Refusal("This form is more than a week old. Copy what you typed, and open a new one.")
 
 
+def subject(cx: Context, sheet: Sheet) -> Asset:
+    """The asset whose values the menus offer. For a new one, that is a blank of its kind."""
+    return (
+        cx.db.assets.get(sheet.asset.id) if sheet.asset else Asset(document={"name": "", "kind": sheet.kind})
+    )
+
+
 def input_name(index: int) -> str:
     return f"slot:{index}"
-
-
-def is_typed(field: Field) -> bool:
-    return field.holds is Holds.TEXT and not field.many
 
 
 def fits(text: str) -> bool:
@@ -80,21 +87,21 @@ def filled_in(cx: Context, sheet: Sheet, inputs: Mapping[str, Any]) -> list[Slot
         field, given = cx.fields[slot.field], inputs.get(input_name(index))
         if str(index) in (inputs.get(REMOVE) or ()):
             slot = replace(slot, wanted=())
-        elif is_typed(field):
+        elif field.prose:
             if given and given.strip() and _evened(given) not in map(_evened, slot.wanted):
                 slot = replace(slot, wanted=(given,))
-        elif given is not None and sheet.asset:
-            picked = _picked(cx, sheet.asset, slot, given if field.many else [given])
+        elif given is not None:
+            picked = _picked(cx, sheet, slot, given if field.many else [given])
             if set(picked) != set(slot.wanted[:MOST_CHIPS]):
                 slot = replace(slot, wanted=(*picked, *slot.wanted[MOST_CHIPS:]))
         slots.append(slot)
     return slots
 
 
-def _picked(cx: Context, asset: AssetName, slot: Slot, values: list[str]) -> list[str]:
+def _picked(cx: Context, sheet: Sheet, slot: Slot, values: list[str]) -> list[str]:
     def known() -> Iterator[str]:
         yield from (*slot.wanted, *slot.held)
-        yield from known_values(cx, cx.db.assets.get(asset.id), cx.fields[slot.field])
+        yield from known_values(cx, subject(cx, sheet), cx.fields[slot.field])
 
     return [name_of(value, known()) for value in values]
 

@@ -20,6 +20,18 @@ def token(name: str) -> str:
     return spelt if 0 < len(spelt) <= _ROOM else _DIGESTED + hashlib.blake2b(raw, digest_size=16).hexdigest()
 
 
+def long_token(name: str) -> str:
+    """For a button, whose value has room for a whole name."""
+    return base64.urlsafe_b64encode(name[:360].encode(errors="replace")).decode()
+
+
+def ending_that_stands_alone(name: str) -> str:
+    """An asset is found by an ending of its name as well, and a search has no list to read a digest by."""
+    while not stands_alone(name) and "." in name:
+        name = name.partition(".")[2]
+    return name
+
+
 def stands_alone(name: str) -> bool:
     """Whether its token can be read without a list that holds the name."""
     return not token(name).startswith(_DIGESTED)

@@ -58,6 +58,17 @@ def take_word(raw: str) -> tuple[str, str]:
     return (word[0], raw[word.end() :].strip()) if word else ("", "")
 
 
+def openings(raw: str, most: int) -> list[tuple[str, str]]:
+    """Each name that the text may begin with, the longest first, and the raw rest after it."""
+    found: list[tuple[str, str]] = []
+    opening = ""
+    while raw and len(found) < most:
+        word, raw = take_word(raw)
+        opening = f"{opening} {name(word)}".strip()
+        found.insert(0, (opening, raw))
+    return found
+
+
 def words(raw: str) -> list[str]:
     return _WORD.findall(raw)
 

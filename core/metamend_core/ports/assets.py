@@ -3,6 +3,7 @@ from typing import Protocol
 
 from metamend_core.assets import Asset, AssetName
 from metamend_core.ports.source import Label
+from metamend_core.terms import Alias
 
 
 class Assets(Protocol):
@@ -27,6 +28,14 @@ class Assets(Protocol):
         """The next page of a walk over all that are not gone."""
 
     def count(self, hidden: Collection[int] = ()) -> int: ...
+
+    def kinds(self) -> set[str]: ...
+
+    def mentioning(self, field: str, key: str, limit: int, after: int = 0) -> list[Asset]:
+        """Those that are not gone and have this among their `terms.mentions_in`, by rising id."""
+
+    def aliases(self) -> list[Alias]:
+        """Every word that a term goes by."""
 
     def add(self, assets: Sequence[Asset]) -> list[Asset]:
         """Returns them with their ids."""

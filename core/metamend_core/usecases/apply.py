@@ -14,6 +14,7 @@ from metamend_core.events import Happened
 from metamend_core.jobs import TryLater
 from metamend_core.ports.source import Credit, Faltered, Refused, Source, SourceError, Unavailable
 from metamend_core.tasks import ChangeRequest, Pending, Status
+from metamend_core.usecases import keeping
 from metamend_core.usecases.find import lock_task
 from metamend_core.usecases.fresh import answer, approved_on, reread, try_after
 from metamend_core.usecases.record import record
@@ -52,7 +53,7 @@ async def _write(runner: Runner, source: Source, task: ChangeRequest) -> None:
         return
     fault = Faltered(f"{source.name} accepted the change but did not store it.")
     try:
-        if pending := await answer(source, source.write(found, *plan)):
+        if plan[0].edits and (pending := await answer(source, source.write(found, *plan))):
             await runner.write(_sent, task.id, pending)
             return
     except Faltered as error:
@@ -97,6 +98,7 @@ def _set_out(cx: Context, task_id: int, document: Document) -> tuple[Change, Cre
     if ahead := _ahead_of(cx, task):
         _amend(cx, task, asset, note=f"It waits for #{ahead.id}, which changes the same value.")
         return None
+    document = keeping.carried_over(asset, replace(asset, document=document)).document
     if not _still_due(cx, task_id) or task.change.check(document) is not Verdict.READY:
         return None
     if (step := outcomes.recheck_rules(task, cx.facts(asset))).events:
@@ -106,9 +108,11 @@ def _set_out(cx: Context, task_id: int, document: Document) -> tuple[Change, Cre
     # After a write that landed in part, the values from before it are still the old ones.
     edits = {edit.path: edit for edit in (task.writing.edits if task.writing else ())}
     edits |= {edit.path: edit for edit in left.edits if edit.path not in edits}
+    left = replace(left, kept=keeping.kept_in(cx, asset, left))
     cx.db.tasks.save([replace(task, writing=replace(left, edits=tuple(edits.values())))])
     name = cx.org.name
-    return left, Credit(task.id, task.proposer, name(task.proposer), task.decided_by, name(task.decided_by))
+    credit = Credit(task.id, task.proposer, name(task.proposer), task.decided_by, name(task.decided_by))
+    return keeping.for_source(left), credit
 
 
 def _ahead_of(cx: Context, task: ChangeRequest) -> ChangeRequest | None:

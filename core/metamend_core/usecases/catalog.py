@@ -12,7 +12,8 @@ from metamend_core.context import Context
 from metamend_core.events import Event, Happened
 from metamend_core.org import EVERYONE
 from metamend_core.ports.source import Label
-from metamend_core.usecases import concealing, enrol, suggested
+from metamend_core.tasks import ChangeRequest
+from metamend_core.usecases import certifying, concealing, enrol, suggested
 from metamend_core.usecases.record import receivers_for, record_all
 
 
@@ -52,6 +53,7 @@ def take_in(
 def update(cx: Context, versions: Sequence[tuple[Asset, Asset]], *, by: str, silent: bool = False) -> None:
     """Save locked assets, and let their tasks follow."""
     cx = cx.whole
+    versions = certifying.follow(cx, versions, by=by)
     cx.db.assets.save(versions)
     concealing.follow(cx, versions)
     assets = [after for _, after in versions]
@@ -69,7 +71,9 @@ def reconsider(cx: Context, assets: Sequence[Asset], *, by: str = "", silent: bo
         asset = by_id[task.asset_id]
         if not task.waiting:
             continue
-        if asset.gone:
+        if isinstance(task, ChangeRequest) and task.creates and not asset.proposed:
+            step = outcomes.lapsed(task, "An asset of this name has come into the catalog.", cx.facts(asset))
+        elif asset.gone and not asset.proposed:
             step = outcomes.lapsed(task, outcomes.ASSET_GONE, cx.facts(asset))
         else:
             step = outcomes.reconsider(task, cx.facts(asset), by=by)
@@ -82,6 +86,9 @@ def _as_kept(cx: Context, before: Asset, after: Asset) -> Asset:
     """A copy has to mirror its source. There an owner who left stays listed, and counts for nothing."""
     if after.source != BUILT_IN:
         return after
+    if not before.gone and certifying.CERTIFIED not in before.document:
+        # An old export would bring back a sign-off that was given on other datasets.
+        after = certifying.without_certification(after)
     return replace(after, document=without_returners(cx.org, before.document, after.document))
 
 

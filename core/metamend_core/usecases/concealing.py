@@ -49,8 +49,10 @@ def labels_on(cx: Context, assets: Iterable[Asset]) -> Iterator[tuple[str, Label
     for asset in assets:
         source = cx.sources.get(asset.source) if asset.source != BUILT_IN else None
         unlisted = [field for field in fields if not (source and field in source.closed_fields)]
+        kept = {path[-2:] for path in asset.kept}
         for holder in (asset.document, *asset.document.get(COLUMNS, {}).values()):
-            yield from ((asset.source, Label(f, name)) for f in unlisted for name in holder.get(f, ()))
+            held = ((field, name) for field in unlisted for name in holder.get(field, ()))
+            yield from ((asset.source, Label(*label)) for label in held if label not in kept)
 
 
 async def forget_labels(runner: Runner) -> None:

@@ -9,6 +9,7 @@ from metamend_core.assets import NAME_LIMIT, Asset, name_key
 from metamend_core.context import Context
 from metamend_core.documents import UPSTREAM
 from metamend_core.ports.source import Record
+from metamend_core.usecases.keeping import carried_over
 
 
 def copy_of(record: Record, source: str, known: Asset | None) -> Asset:
@@ -22,7 +23,8 @@ def copy_of(record: Record, source: str, known: Asset | None) -> Asset:
     elif UPSTREAM in document and not document[UPSTREAM]:
         document = {field: held for field, held in document.items() if field != UPSTREAM}
     asset_id = known.id if known else 0
-    return Asset(id=asset_id, document=document, source=source, ref=record.ref, hints=record.hints)
+    copy = Asset(id=asset_id, document=document, source=source, ref=record.ref, hints=record.hints)
+    return carried_over(known, copy) if known else copy
 
 
 def with_lineage_of(scanned: Asset, known: Asset) -> Asset:

@@ -69,13 +69,15 @@ def of_sheet(cx: Context, asset: Asset, cells: Cells, base: Cells | None) -> Wan
             if any(row.get(field.name) for field in cx.fields) and row != exported:
                 held_back.append(f"There is no column {quoted(column or '')}.")
             continue
+        own = cx.fields.of(asset.kind, column)
+        editable = {field.name for field in own}
         for key, cell in row.items():
-            if key not in cx.fields and _plain(cell) not in (
+            if key not in editable and _plain(cell) not in (
                 _plain(held.get(key)),
                 _plain(exported.get(key)),
             ):
                 held_back.append(f"{quoted(Edit(path_to(key, column)).pointer)} differs, and is read-only.")
-        for field in (field for field in cx.fields.of(asset.kind, column) if field.name in row):
+        for field in (field for field in own if field.name in row):
             now, new = _as_exported(held.get(field.name)), row[field.name]
             if _alike(new, now) or (field.name in exported and _alike(new, exported[field.name])):
                 continue

@@ -11,7 +11,16 @@ from msgspec.structs import replace
 
 from metamend_core import outcomes, tracking
 from metamend_core.assets import Asset
-from metamend_core.campaigns import DEPARTURES, NEW_OWNER, Campaign, Hold, abandoned, lacking, team_of
+from metamend_core.campaigns import (
+    DEPARTURES,
+    NEW_OWNER,
+    Campaign,
+    Hold,
+    abandoned,
+    asks_of,
+    lacking,
+    team_of,
+)
 from metamend_core.context import Context, Runner
 from metamend_core.decisions import Step
 from metamend_core.events import Happened
@@ -118,7 +127,7 @@ def _reconcile(cx: Context, assets: Sequence[Asset], campaigns: Sequence[Campaig
 
 def _wants(cx: Context, asset: Asset, campaigns: Sequence[Campaign]) -> tuple[list[int], list[_Want]]:
     """The campaigns that cover an asset, and what it lacks of what they ask for."""
-    covering = {c.id: c.need for c in campaigns if c.scope.covers(cx.org, asset)}
+    covering = {c.id: c.need for c in campaigns if asks_of(c, cx.org, asset)}
     if not asset.gone and abandoned(cx.org, asset.document):
         covering[DEPARTURES] = NEW_OWNER
     wants: dict[str, _Want] = {}

@@ -19,7 +19,7 @@ from metamend_core.documents import locate
 from metamend_core.jobs import TryLater
 from metamend_core.ports.source import Faltered, Record, Source, SourceError, Unavailable
 from metamend_core.tasks import ChangeRequest, Status
-from metamend_core.usecases import catalog, wiped
+from metamend_core.usecases import catalog, keeping, wiped
 from metamend_core.usecases.copies import copy_of, under_free_names
 from metamend_core.usecases.record import record
 
@@ -76,7 +76,10 @@ def _take_in(cx: Context, asset: Asset, found: Record | None) -> bool:
     else:
         [fresh] = under_free_names(cx, [replace(copy_of(found, asset.source, asset), ref=asset.ref)])
         for task in approved_on(cx, asset.id):
-            if task.writing and task.change.check(fresh.document) is Verdict.DONE:
+            # What our copy keeps lands together with the rest, so a change is never applied in part.
+            whole = keeping.with_kept(fresh, task.writing) if task.writing else fresh
+            if task.writing and task.change.check(whole.document) is Verdict.DONE:
+                fresh = whole
                 asset = _landed(cx, task, task.writing, asset, fresh)
         # `asset` now holds our own writes, so what still differs was done by others.
         waiting = approved_on(cx, asset.id)

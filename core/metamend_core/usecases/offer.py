@@ -5,10 +5,12 @@ from collections.abc import Mapping
 
 from rapidfuzz import fuzz, process
 
-from metamend_core.assets import NAME_LIMIT, Asset
+from metamend_core.assets import BUILT_IN, NAME_LIMIT, Asset
 from metamend_core.context import Context
 from metamend_core.fields import Field, Holds
 from metamend_core.people import TEAM
+from metamend_core.terms import term_key
+from metamend_core.usecases.meaning import may_link
 
 MOST_OFFERED = 50
 
@@ -29,7 +31,16 @@ def is_closed(cx: Context, asset: Asset, field: Field) -> bool:
     """Whether the field takes only known values."""
     if field.holds in (Holds.CHOICE, Holds.PRINCIPAL, Holds.LINK, Holds.DOMAIN):
         return True
+    if field.name == "terms" and cx.policy.glossaries:
+        return True
     return asset.source in cx.sources and field.name in cx.sources[asset.source].closed_fields
+
+
+def linkable(cx: Context, asset: Asset, field: Field, typed: str) -> list[str]:
+    found = cx.db.search.find(
+        typed, MOST_OFFERED, lambda other: other.id != asset.id and may_link(field, other.kind)
+    )
+    return [other.name for other in found]
 
 
 def known_values(cx: Context, asset: Asset, field: Field) -> dict[str, str]:
@@ -39,6 +50,14 @@ def known_values(cx: Context, asset: Asset, field: Field) -> dict[str, str]:
     if field.holds is Holds.DOMAIN:
         return {domain.name: domain.name for domain in cx.org.domains.values()}
     names = [label.name for label in cx.db.labels.of(asset.source, field.name) if not label.barred]
+    if field.name == "terms":
+        words: dict[str, list[str]] = {}
+        for alias in cx.db.assets.aliases():
+            words.setdefault(alias.name, [alias.name]).append(alias.key)
+        keys = set(map(term_key, words))
+        usable = names if asset.source != BUILT_IN or not cx.policy.glossaries else ()
+        theirs = {name: name for name in usable if term_key(name) not in keys}
+        return {name: " ".join(its) for name, its in words.items()} | theirs
     if field.holds is not Holds.PRINCIPAL:
         protected = (
             cx.policy.protected_tags if field.name == "tags" and not is_closed(cx, asset, field) else ()

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from msgspec import Struct, field
 
 from metamend_core.assets import Asset
-from metamend_core.campaigns import UNOWNED, Plan, Scope, lacking, team_of
+from metamend_core.campaigns import UNOWNED, Plan, Scope, asks_of, lacking, team_of
 from metamend_core.context import Context, Runner
 from metamend_core.refusals import Refusal, quoted
 from metamend_core.routing import route
@@ -93,7 +93,7 @@ class _Batch(Struct, frozen=True):
 def _look_after(cx: Context, plan: Plan, asset_id: int) -> _Batch | None:
     if not (assets := _assets_after(cx, asset_id)):
         return None
-    covered = [asset for asset in assets if plan.scope.covers(cx.org, asset)]
+    covered = [asset for asset in assets if asks_of(plan, cx.org, asset)]
     missing = [asset for asset in covered if lacking(plan.need, cx.org, asset.document)]
     live = cx.db.tasks.live_on([asset.id for asset in missing])
     twins = {

@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from metamend_core import audience, decisions, rights
-from metamend_core.assets import Asset
+from metamend_core.assets import Asset, NoSuchAsset
 from metamend_core.changes import Change, Verdict
 from metamend_core.context import Context
 from metamend_core.decisions import Step
@@ -51,8 +51,10 @@ def propose(
     """With `for_review`, someone else decides even if the actor has the right to."""
     rights.admit(actor)
     asset = cx.db.assets.lock(asset_id)
+    if asset.proposed:
+        raise NoSuchAsset
     change = draft(cx, asset, wishes)
-    return _submit(cx, actor, asset, change, origin=origin, bundled=bundled, for_review=for_review)
+    return submit(cx, actor, asset, change, origin=origin, bundled=bundled, for_review=for_review)
 
 
 def undo(cx: Context, actor: Person, task_id: int, *, bundled: bool = False) -> Receipt[ChangeRequest]:
@@ -61,10 +63,12 @@ def undo(cx: Context, actor: Person, task_id: int, *, bundled: bool = False) -> 
     task, asset = lock_task(cx, task_id)
     if not isinstance(task, ChangeRequest) or task.status is not Status.APPLIED:
         raise Refusal(f"#{task_id} changed nothing in the catalog, so there is nothing to undo.")
+    if task.creates:
+        raise Refusal(f"#{task_id} created {asset.name}, which cannot be undone. Suggest a change to it.")
     inverse = task.change.inverse()
     if inverse.check(asset.document) in (Verdict.DONE, Verdict.COLUMN_GONE):
         raise NothingToChange(f"Nothing to undo: the catalog no longer holds what #{task_id} wrote.")
-    return _submit(cx, actor, asset, vet(cx, asset, inverse), bundled=bundled, undoes=task_id)
+    return submit(cx, actor, asset, vet(cx, asset, inverse), bundled=bundled, undoes=task_id)
 
 
 def decline_ownership(cx: Context, actor: Person, task_id: int) -> Receipt[ChangeRequest]:
@@ -112,7 +116,7 @@ def request(
     return Receipt(record(cx, step, asset, actor=actor.handle))
 
 
-def _submit(
+def submit(
     cx: Context,
     actor: Actor,
     asset: Asset,
@@ -123,6 +127,7 @@ def _submit(
     for_review: bool = False,
     undoes: int | None = None,
 ) -> Receipt[ChangeRequest]:
+    """For a drafted change to a locked asset."""
     facts = cx.facts(asset)
     twin = cx.db.tasks.twin(asset.id, change.fingerprint)
     if isinstance(twin, ChangeRequest):
@@ -139,6 +144,7 @@ def _submit(
         bundled=bundled,
         change=change,
         undoes=undoes,
+        creates=asset.kind if asset.proposed else "",
     )
     step = Step(task).then(facts, Happened.PROPOSED, by=actor.handle, shows=change)
     if not for_review and (signatures := _own_signatures(cx, actor, task, asset)):

@@ -9,7 +9,8 @@ from msgspec.structs import replace
 
 from metamend_core.campaigns import NEW_OWNER, team_of
 from metamend_core.context import Context
-from metamend_core.coverage import MEASURES, Coverage, Summary, Tally, combined
+from metamend_core.coverage import MEASURES, Coverage, Summary, Tally, combined, model_shares
+from metamend_core.fields import TERM
 from metamend_core.org import Org
 from metamend_core.reports import NO_DOMAIN, BurnDown, Decisions, Report, Wait, burn_down
 
@@ -25,6 +26,7 @@ def report(cx: Context, *, since: date | None = None, without: Collection[str] =
     alike: Counter[tuple[str, Summary]] = Counter()
     veiled = cx.veil.ids if cx.veil else frozenset()
     hidden = list(veiled)
+    everything: Counter[Summary] = Counter()
     unreachable: list[str] = []
     for asset_id, name, summary in cx.db.reports.summaries():
         if asset_id in veiled:
@@ -32,6 +34,10 @@ def report(cx: Context, *, since: date | None = None, without: Collection[str] =
         domain, summary = _domain(org, name, summary), _with_default_owners(org, name, summary)
         if hides(domain):
             hidden.append(asset_id)
+            continue
+        everything[summary] += 1
+        # A term is no data, and would only drag down the share of tiers and owners.
+        if summary.kind == TERM:
             continue
         alike[domain, summary] += 1
         if not standing(summary.owners)[1]:
@@ -52,6 +58,7 @@ def report(cx: Context, *, since: date | None = None, without: Collection[str] =
         overall=combined("all", by_team),
         teams=by_team,
         domains=_rows(domains),
+        model=model_shares(cx.fields, everything),
         decisions=_decisions(cx, since or now.date() - DECISIONS_OF, hidden),
         waiting=waiting,
         oldest_wait=Wait(oldest.id, oldest.asset, (cx.now - oldest.created_at).total_seconds())

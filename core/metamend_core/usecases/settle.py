@@ -6,14 +6,22 @@ from metamend_core import jobs, outcomes
 from metamend_core.assets import BUILT_IN, Asset
 from metamend_core.context import Context
 from metamend_core.decisions import Step
+from metamend_core.documents import PROPOSED
+from metamend_core.refusals import BadValue, Refusal
 from metamend_core.tasks import ChangeRequest, Status
-from metamend_core.usecases import catalog
+from metamend_core.usecases import catalog, integrity
 from metamend_core.usecases.record import record
 
 
 def settle(cx: Context, step: Step[ChangeRequest], asset: Asset, actor: str) -> ChangeRequest:
     if step.task.status is not Status.APPLYING:
         return record(cx, step, asset, actor=actor)
+    if integrity.spans_assets(asset, step.task.change):
+        integrity.take_turns(cx)
+    try:
+        integrity.require_sound(cx.whole, asset, step.task.change)
+    except BadValue as bad:
+        raise Refusal(f"#{step.task.id} cannot be applied any more, so reject it. {bad}") from None
     if asset.source != BUILT_IN:
         task = record(cx, step, asset, actor=actor)
         cx.db.outbox.put([jobs.apply_changes(asset)], cx.now)
@@ -25,6 +33,9 @@ def settle(cx: Context, step: Step[ChangeRequest], asset: Asset, actor: str) -> 
         return record(cx, step, asset, actor=actor)
     written = step.task.change.left_for(asset.document)
     patched = replace(asset, document=written.apply(asset.document))
+    if asset.proposed:
+        document = {key: held for key, held in patched.document.items() if key != PROPOSED}
+        patched = replace(patched, document=document, gone=False)
     task = record(cx, outcomes.applied(step, written, facts), patched, actor=actor)
     catalog.update(cx, [(asset, patched)], by=actor)
     return task

@@ -65,7 +65,9 @@ def slot_of(field: Field, document: Document, column: str | None) -> Slot:
 
 def slots_at(fields: Fields, target: Target) -> list[Slot]:
     allowed = fields.of(target.asset.kind, target.column)
-    return [slot_of(field, target.asset.document, target.column) for field in allowed]
+    slots = ((field, slot_of(field, target.asset.document, target.column)) for field in allowed)
+    # A form may have been open for days, and a sign-off has to be for the datasets as they are.
+    return [slot for field, slot in slots if slot.held or not field.signed_by_steward]
 
 
 def slots_for(fields: Fields, need: Need, document: Document) -> list[Slot]:

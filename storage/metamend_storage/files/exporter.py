@@ -10,7 +10,7 @@ from typing import TextIO
 from metamend_core.context import Runner
 from metamend_core.refusals import Refusal
 from metamend_core.usecases import importing
-from metamend_storage.files.sheet import HEADERS, rows_of
+from metamend_storage.files.sheet import headers_for, rows_of
 from metamend_storage.files.spreadsheet import write_rows
 
 _PAGE = 500
@@ -18,10 +18,13 @@ _PAGE = 500
 
 async def export(runner: Runner, out: TextIO) -> int:
     """Write every asset that is not gone, and return how many."""
-    write_rows(out, [HEADERS])
+    kinds = await runner.read(lambda cx: cx.db.assets.kinds())
+    # A field that no asset can have would be a column that is always empty.
+    headers = headers_for(f for f in runner.policy.fields if f.declared or any(map(f.fits, kinds)))
+    write_rows(out, [headers])
     count = last = 0
     while page := await runner.read(importing.assets_after, last, _PAGE):
-        write_rows(out, (row for asset in page for row in rows_of(asset.document)))
+        write_rows(out, (row for asset in page for row in rows_of(asset.document, headers)))
         count, last = count + len(page), page[-1].id
     return count
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import compress, groupby
 from operator import itemgetter
 from pathlib import Path
@@ -11,6 +11,7 @@ import msgspec
 
 from metamend_core.assets import name_key
 from metamend_core.documents import COLUMNS, UPSTREAM, Document, counted
+from metamend_core.fields import Field, Holds
 from metamend_core.refusals import Refusal, listed, quoted
 from metamend_storage.files.rows import Rows
 from metamend_storage.files.spreadsheet import unguard
@@ -20,9 +21,7 @@ HEADERS = (
     *("asset", "column", "kind", "type", "description", "tags"),
     *("owners", "tier", "domain", "upstream", "terms"),
 )
-_SETS = ("tags", "terms", UPSTREAM)
 _PLACING = ("column", "position")
-_ON_COLUMNS = ("type", "description", "tags", "terms")
 _OURS = {header: (header,) for header in HEADERS} | {
     "asset": ("asset", "asset_name"),
     "column": ("column", "column_name"),
@@ -61,13 +60,17 @@ class Sheet:
                 f"{path} has no header row. It needs the header `asset`, or `table_name` and `column_name`."
             )
         self._from_warehouse = not any(header in rows.header for header in _OURS["asset"])
-        layout = _WAREHOUSE if self._from_warehouse else _OURS
+        further = {f.name: (f.name, f.noun.replace(" ", "_")) for f in values.fields if f.name not in HEADERS}
+        layout = _WAREHOUSE if self._from_warehouse else _OURS | further
+        self._table = {field.name: field for field in values.fields}
+        self._on_columns = {"type", *(field.name for field in values.fields if field.on_columns)}
         self._places: dict[str, int] = {}
         for field, spellings in layout.items():
             if found := next((header for header in spellings if header in rows.header), None):
                 if rows.header.count(found) > 1:
                     raise rows.problem(rows.header_line, f"The header `{found}` is there twice.")
                 self._places[field] = rows.header.index(found)
+        self._limited = [field for field in values.fields if field.kinds and field.name in self._places]
         self._naming = [
             self._places[part] for part in ("database", "schema", "asset") if part in self._places
         ]
@@ -78,8 +81,8 @@ class Sheet:
 
     @property
     def headers(self) -> list[str]:
-        """Those of `HEADERS` that the file has. Only under these does an empty cell say anything."""
-        return [header for header in HEADERS if header in self._places]
+        """Those of our headers that the file has. Only under these does an empty cell say anything."""
+        return [header for header in headers_for(self._values.fields) if header in self._places]
 
     def documents(self) -> Iterator[Document]:
         """A sparse document for each asset, wherever its rows are in the file."""
@@ -142,7 +145,7 @@ class Sheet:
                 for field, cell in compress(zip(self._fields, cells, strict=True), cells):
                     if field in _PLACING or cell in nulls or not (cell := text(unguard(cell))):
                         continue
-                    if holder is document or field in _ON_COLUMNS:
+                    if holder is document or field in self._on_columns:
                         self._put(holder, field, cell)
                     elif field != "kind" and field not in repeated:
                         self._check_repeated(field, cell, rows)
@@ -152,7 +155,15 @@ class Sheet:
                 raise self._rows.problem(line, refusal) from None
         if columns:
             document[COLUMNS] = columns
+        self._check_kind(document, rows[0][0])
         return document
+
+    def _check_kind(self, document: Document, line: int) -> None:
+        """A value on a kind of asset that lacks the field could be neither seen nor changed."""
+        for field in self._limited if "kind" in document else ():
+            if field.name in document and not field.fits(document["kind"]):
+                kinds = listed(map(quoted, field.kinds), "or")
+                raise self._rows.problem(line, f"Only an asset of kind {kinds} has `{field.name}`. Empty it.")
 
     def _spelling(self, rows: list[_Row]) -> str:
         """Of names that share a key, the same one leads in every export, however its rows are ordered."""
@@ -177,9 +188,7 @@ class Sheet:
             )
 
     def _put(self, holder: Document, field: str, cell: str) -> None:
-        if field in _SETS:
-            add_members(holder, field, _split(cell))
-            return
+        row = self._table.get(field)
         if field == "owners":
             for owner in _split(cell):
                 if match := _ROLES.fullmatch(owner):
@@ -187,10 +196,17 @@ class Sheet:
                 else:
                     self._values.add_owner(holder, owner)
             return
-        if field == "tier":
-            cell = self._values.tier(cell)
-        elif field in ("kind", "domain"):
-            cell = name(cell.lower() if field == "kind" else cell)
+        if field == UPSTREAM:
+            add_members(holder, field, _split(cell))
+            return
+        if row and row.many:
+            details: Document | None = {"roles": []} if row.holds is Holds.PRINCIPAL else None
+            add_members(holder, field, (self._values.one(row, each) for each in _split(cell)), details)
+            return
+        if field == "kind":
+            cell = self._values.kind(cell)
+        elif row:
+            cell = self._values.one(row, cell)
         if holder.setdefault(field, cell) != cell:
             raise Refusal(
                 f"This row gives the {field} {quoted(cell, 40)}, and an earlier one gives "
@@ -226,10 +242,14 @@ def _join(members: Iterable[str]) -> str:
     )
 
 
-def rows_of(document: Document) -> Iterator[list[str]]:
-    """The asset's row and its columns' rows under `HEADERS`, as `Sheet` reads them back."""
+def headers_for(fields: Iterable[Field]) -> list[str]:
+    return [*HEADERS, *(field.name for field in fields if field.name not in HEADERS)]
+
+
+def rows_of(document: Document, headers: Sequence[str] = HEADERS) -> Iterator[list[str]]:
+    """The asset's row and its columns' rows, as `Sheet` reads them back."""
     for column, holder in [("", document), *document.get(COLUMNS, {}).items()]:
-        yield [document["name"], column, *[_cell(holder[h]) if h in holder else "" for h in HEADERS[2:]]]
+        yield [document["name"], column, *[_cell(holder[h]) if h in holder else "" for h in headers[2:]]]
 
 
 def _cell(value: object) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from metamend_core.assets import NAME_LIMIT
 from metamend_core.documents import CONFIRMED, Document, key_in
-from metamend_core.fields import Fields
+from metamend_core.fields import Field, Fields, Holds
 from metamend_core.people import principal
 from metamend_core.refusals import Refusal, Unclear, quoted
 
@@ -36,9 +36,7 @@ class Values:
         self.notes.append(f"{file}: {quoted(spelt)} was left out, as {quoted(other)} goes by the same name.")
 
     def add_owner(self, document: Document, written: str, roles: Sequence[str] = ()) -> None:
-        # Address books and mail programs write `Ann Lee <ann@example.com>`.
-        address = written.removesuffix(">").rpartition("<")[2] if written.count("@") == 1 else written
-        owner = principal(address.removeprefix("mailto:"))
+        owner = _principal_in(written)
         if owner is None:
             self.unread_owners[written] += 1
             return
@@ -48,6 +46,23 @@ class Values:
         owners[owner] = {"roles": list(dict.fromkeys([*held, *map(name, roles)]))}
         _limit("owners", owners)
         _limit("roles", owners[owner]["roles"])
+
+    def one(self, field: Field, written: str) -> str:
+        """A field's value, or one member of its set."""
+        if field.name == "tier":
+            return self.tier(written)
+        if field.holds is Holds.CHOICE:
+            return field.choose(written)
+        if field.holds is not Holds.PRINCIPAL:
+            return written if field.prose else name(written)
+        if found := _principal_in(written):
+            return name(found)
+        raise Refusal(f"The {field.noun} {quoted(written)} is neither an e-mail address nor team:name.")
+
+    def kind(self, written: str) -> str:
+        """`Data Product` is the kind data_product."""
+        joined = "_".join(written.lower().replace("-", " ").split())
+        return joined if joined in self.fields.kinds else name(written.lower())
 
     def tier(self, written: str) -> str:
         if written not in self._tiers:
@@ -63,14 +78,20 @@ class Values:
             self.unread_tiers[written] += 1
 
 
-def add_members(holder: Document, field: str, names: Iterable[str]) -> None:
-    """Add labels or upstream assets to a set, each once whatever its letter case."""
+def _principal_in(written: str) -> str | None:
+    # Address books and mail programs write `Ann Lee <ann@example.com>`.
+    address = written.removesuffix(">").rpartition("<")[2] if written.count("@") == 1 else written
+    return principal(address.removeprefix("mailto:"))
+
+
+def add_members(holder: Document, field: str, names: Iterable[str], details: Document | None = None) -> None:
+    """Add labels, upstream assets or other names to a set, each once whatever its letter case."""
     members = holder.get(field, {})
     known = {member.casefold() for member in members}
     for member in map(name, names):
         if member.casefold() not in known:
             known.add(member.casefold())
-            members[member] = {} if field == "upstream" else CONFIRMED
+            members[member] = {} if field == "upstream" else details or CONFIRMED
     _limit(field, members)
     if members:
         holder[field] = members

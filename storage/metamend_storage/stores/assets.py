@@ -27,6 +27,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 from metamend_core.assets import Asset, AssetName, NoSuchAsset, name_key
 from metamend_core.coverage import summarise
 from metamend_core.documents import UPSTREAM
+from metamend_core.terms import ALIAS, Alias, mentions_in
 from metamend_storage.sql import Id, Key, Store, metadata, per_dialect, prefix_range, shown, to_json
 
 assets = Table(
@@ -52,6 +53,15 @@ lineage = Table(
     Column("upstream", Key, primary_key=True),
     Column("asset_id", Id, ForeignKey("assets.id"), primary_key=True),
     Index(None, "asset_id"),
+    sqlite_with_rowid=False,
+)
+# What documents mention, so that a term and its uses are found without reading every column.
+mentions = Table(
+    "mentions",
+    metadata,
+    Column("field", Text, primary_key=True),
+    Column("key", Key, primary_key=True),
+    Column("asset_id", Id, ForeignKey("assets.id"), primary_key=True),
     sqlite_with_rowid=False,
 )
 
@@ -113,6 +123,19 @@ _BUILT_FROM = (
     .limit(bindparam("limit"))
 )
 
+_m = mentions.c
+_MENTIONED = (_m.field == bindparam("field"), _m.key == bindparam("key"))
+_MENTION = BulkInsert(mentions)
+_UNMENTION = delete(mentions).where(*_MENTIONED, _m.asset_id == bindparam("asset_id"))
+_MENTIONING = (
+    _WHOLE.join_from(mentions, assets)
+    .where(*_MENTIONED, _m.asset_id > bindparam("after"))
+    .order_by(_m.asset_id)
+    .limit(bindparam("limit"))
+)
+_ALIASES = select(_m.asset_id, _a.name, _m.key).join_from(mentions, assets).where(_m.field == ALIAS)
+_KINDS = select(_a.kind).where(~_a.gone).distinct()
+
 
 class SqlAssets(Store):
     def get(self, asset_id: int) -> Asset:
@@ -141,6 +164,17 @@ class SqlAssets(Store):
     def count(self, hidden: Collection[int] = ()) -> int:
         return int(self.run(_COUNT, {"hidden": to_json(hidden)}).scalar_one())
 
+    def kinds(self) -> set[str]:
+        return set(self.run(_KINDS).scalars())
+
+    def mentioning(self, field: str, key: str, limit: int, after: int = 0) -> list[Asset]:
+        return [
+            *map(_asset, self.run(_MENTIONING, {"field": field, "key": key, "after": after, "limit": limit}))
+        ]
+
+    def aliases(self) -> list[Alias]:
+        return [Alias(*row) for row in self.run(_ALIASES)]
+
     def add(self, new: Sequence[Asset]) -> list[Asset]:
         if not new:
             return []
@@ -149,7 +183,10 @@ class SqlAssets(Store):
         ids = {row.key: row.id for row in self.rows_for(_IDS, [row["key"] for row in rows])}
         added = [replace(asset, id=ids[row["key"]]) for asset, row in zip(new, rows, strict=True)]
         self._link(added)
-        self.transaction.search.index(added=added, removed=[])
+        _MENTION.run(self, [row for asset in added for row in _mention_rows(asset, _mentions(asset))])
+        self.transaction.search.index(
+            added=[a for a in added if not a.gone], removed=[a for a in added if a.gone]
+        )
         return added
 
     def save(self, versions: Sequence[tuple[Asset, Asset]]) -> None:
@@ -157,6 +194,9 @@ class SqlAssets(Store):
         rewired = [b for a, b in versions if a.document.get(UPSTREAM) != b.document.get(UPSTREAM)]
         self.run_each(_UNLINK, [{"id": asset.id} for asset in rewired])
         self._link(rewired)
+        moved = [(after, _mentions(before), _mentions(after)) for before, after in versions]
+        self.run_each(_UNMENTION, [row for a, old, new in moved for row in _mention_rows(a, old - new)])
+        _MENTION.run(self, [row for a, old, new in moved for row in _mention_rows(a, new - old)])
         if renamed := [(a, b) for a, b in versions if _indexed(a) != _indexed(b)]:
             self.transaction.search.index(
                 added=[b for _, b in renamed if not b.gone], removed=[a for a, _ in renamed]
@@ -184,6 +224,14 @@ class SqlAssets(Store):
 def _indexed(asset: Asset) -> tuple[Any, ...]:
     """The domain is not in the index, but placements rely on a block's stamp to notice a move."""
     return asset.name, asset.kind, asset.title, asset.gone, asset.document.get("domain")
+
+
+def _mentions(asset: Asset) -> set[tuple[str, str]]:
+    return set() if asset.gone else mentions_in(asset.document)
+
+
+def _mention_rows(asset: Asset, mentioned: set[tuple[str, str]]) -> list[dict[str, Any]]:
+    return [{"field": field, "key": key, "asset_id": asset.id} for field, key in mentioned]
 
 
 def _row(asset: Asset) -> dict[str, Any]:

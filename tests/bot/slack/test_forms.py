@@ -1,11 +1,9 @@
 """The forms: suggest, ask, edit, revise and answer."""
 
-import pytest
 from msgspec.structs import replace
 
 from metamend_core.decisions import Step
 from metamend_core.events import Happened
-from metamend_core.fields import Field, Fields, Holds
 from metamend_core.needs import Need
 from metamend_core.tasks import OpenTask, Status
 from metamend_core.usecases import propose
@@ -123,28 +121,6 @@ async def test_a_submission_that_overtakes_the_redraw_shows_the_fields_first(off
     await office.ann.submit()
     assert form.values["Owners"] == ["Ann", "Dev"]
     assert await office.tasks() == []
-
-
-@pytest.mark.parametrize("many", [False, True])
-async def test_a_new_row_of_the_field_table_gets_its_input(open_office, monkeypatch, many):
-    declare = Fields.__init__
-    values = {Holds.TEXT: "words", Holds.CHOICE: "gold", Holds.LABEL: "fresh", Holds.PRINCIPAL: "Bob"}
-
-    def with_more(fields, *arguments):
-        declare(fields, *arguments)
-        for holds in Holds:
-            name = f"my{holds.name.lower()}"
-            row = Field(name=name, noun=name, verb=name, holds=holds, choices={"gold": "The best"})
-            fields._by_name[name] = replace(row, remove_verb=f"un{name}" if many else None)
-
-    monkeypatch.setattr(Fields, "__init__", with_more)
-    office = await open_office()
-    await form_for(office.ann, "shop.sales.orders")
-    await office.ann.submit({f"My{holds.name.lower()}": value for holds, value in values.items()})
-    await office.ann.form("Applied.")
-    card = await office.ann.command("/meta show orders")
-    for holds, value in values.items():
-        assert f"My{holds.name.lower()}{'s' if many else ''}: {value}" in card.text
 
 
 async def test_a_guest_gets_no_form_and_no_names(office):

@@ -20,7 +20,6 @@ from metamend_bot.slack.visit import Visit
 from metamend_bot.worker import Closing
 from metamend_core.batches import Batch, Item, Reply, Value
 from metamend_core.context import Context
-from metamend_core.fields import Holds
 from metamend_core.jobs import Job, Priority
 from metamend_core.needs import says_something
 from metamend_core.people import Person
@@ -97,7 +96,7 @@ async def _answered(visit: Visit) -> Ack:
 
     def second_step(cx: Context, actor: Person) -> b.Form:
         field = cx.fields[sheet.field]
-        if sheet.reply is Reply.SET and field.holds is Holds.TEXT:
+        if sheet.reply is Reply.SET and field.prose:
             return views.text_form(sheet, groups.blanks(cx, task_ids, _TEXT_BOXES), field)
         return views.detail_form(sheet, len(task_ids), cx.org, cx.org.today(actor.handle, cx.now))
 
@@ -115,7 +114,7 @@ def _meant(cx: Context, actor: Person, sheet: Sheet) -> list[int]:
 async def _detail_given(visit: Visit) -> Ack:
     sheet, inputs = visit.state(Sheet), visit.inputs()
     field = visit.bot.runner.policy.fields[sheet.field]
-    if sheet.reply is Reply.SET and field.holds is Holds.TEXT:
+    if sheet.reply is Reply.SET and field.prose:
         return await _submit(visit, sheet, f"{field.noun.capitalize()}s", _texts(visit))
     task_ids = await visit.read(_meant, sheet)
     person = await visit.person(inputs["person"]) if inputs.get("person") else None

@@ -11,17 +11,18 @@ from metamend_bot.slack.blocks import Form
 from metamend_bot.slack.calls import Call
 from metamend_bot.slack.routes import Routes, Verb
 from metamend_bot.slack.sheets import Purpose, Sheet
-from metamend_bot.slack.tokens import stands_alone, target_of, target_token, token
+from metamend_bot.slack.tokens import ending_that_stands_alone, stands_alone, target_of, target_token, token
 from metamend_bot.slack.views.form import ASSET, COLUMN, Input, question_form, value_options
 from metamend_bot.slack.views.menus import Menu
 from metamend_bot.slack.visit import Visit
 from metamend_core.assets import Target
 from metamend_core.context import Context
 from metamend_core.documents import key_in
+from metamend_core.fields import Holds
 from metamend_core.people import Person
 from metamend_core.refusals import BadValue
 from metamend_core.usecases import propose
-from metamend_core.usecases.offer import is_closed, known_values, matching
+from metamend_core.usecases.offer import is_closed, known_values, linkable, matching
 
 
 def register(routes: Routes) -> None:
@@ -93,9 +94,12 @@ async def _value_typed(visit: Visit) -> dict[str, Any]:
         sheet = sheets.recall(cx, visit.state(str))
         slots = {sheets.input_name(index): slot for index, slot in enumerate(sheet.slots)}
         slot = slots.get(visit.body["block_id"].partition("#")[0])
-        if slot is None or sheet.asset is None:
+        if slot is None:
             return []
-        asset, field = cx.db.assets.get(sheet.asset.id), cx.fields[slot.field]
+        asset, field = sheets.subject(cx, sheet), cx.fields[slot.field]
+        if field.holds is Holds.LINK:
+            endings = map(ending_that_stands_alone, linkable(cx, asset, field, text))
+            return value_options(field, list(dict.fromkeys(endings)), cx.org)
         known = known_values(cx, asset, field)
         known |= {name: name for name in slot.held if name not in known}
         options = value_options(field, matching(text, known), cx.org)

@@ -1,6 +1,6 @@
 """The card of an asset or a column, and a list of assets."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from metamend_bot.slack import blocks as b
 from metamend_bot.slack.actions import Action
@@ -11,9 +11,10 @@ from metamend_bot.slack.views.card import gist, names
 from metamend_bot.slack.views.diff import summary
 from metamend_bot.slack.views.work import link_pieces
 from metamend_core.assets import BUILT_IN, Asset
+from metamend_core.changes import Edit
 from metamend_core.documents import COLUMNS, UPSTREAM, Document, counted
 from metamend_core.events import Event, Happened
-from metamend_core.fields import Field, Holds
+from metamend_core.fields import TERM, Field, Holds, noun_of
 from metamend_core.org import Org
 from metamend_core.refusals import quoted
 from metamend_core.tasks import Task
@@ -49,7 +50,9 @@ def found(text: str, assets: Sequence[Asset], org: Org) -> Message:
         owners = names(org, asset.document.get("owners", ()), most=2)
         about = _one_line(asset.document.get("description") or "No description yet", 110)
         show = b.button("Show", Action.SHOW_ASSET, asset.id)
-        details = b.context(asset.kind.capitalize(), b.cut(asset.title, 60), owners, about, limit=250)
+        details = b.context(
+            noun_of(asset.kind).capitalize(), b.cut(asset.title, 60), owners, about, limit=250
+        )
         rows.append([b.divider(), b.section(asset.name, show, limit=500), details])
     blocks, count = b.within(b.MESSAGE_BUDGET - 700, rows, 45)
     more = count < len(assets)
@@ -65,7 +68,7 @@ def _held(view: AssetView) -> Document:
 
 def _head(view: AssetView) -> list[Block]:
     asset, column = view.target.asset, view.target.column
-    kind = asset.kind.capitalize() if column is None else "Column"
+    kind = noun_of(asset.kind).capitalize() if column is None else "Column"
     domain = view.document.get("domain")
     about = b.context(
         b.cut(kind, 60),
@@ -73,7 +76,7 @@ def _head(view: AssetView) -> list[Block]:
         b.cut(str(_held(view).get("type") or ""), 100),
         f"domain {b.cut(domain, 100)}" if domain else "",
         "" if asset.source == BUILT_IN else f"from {b.cut(asset.source, 60)}",
-        "No longer in the catalog" if asset.gone else "",
+        "Not approved yet" if asset.proposed else "No longer in the catalog" if asset.gone else "",
     )
     if view.link and len(view.link) < 700:
         about["elements"].append(b.small_link(view.link, f"Open in {b.cut(asset.source, 60)}"))
@@ -83,15 +86,20 @@ def _head(view: AssetView) -> list[Block]:
 
 def _body(view: AssetView, most: int, room: int) -> Iterator[Block]:
     org, held, whole_asset = view.org, _held(view), view.target.column is None
-    fields = [field for field in org.policy.fields if whole_asset or field.on_columns]
+    asset = view.target.asset
+    fields = org.policy.fields.of(asset.kind, view.target.column)
+    kept = {path[-1] for path in asset.kept if Edit(path).column == view.target.column}
     width = max(room // 20, 30)
     description = held.get("description")
     yield b.line(b.cut(description, room) if description else b.styled("No description yet.", "italic"))
     facts = [
-        (field.noun.capitalize() + ("s" if field.many else ""), _values(field, held, org, most, width))
+        (
+            (field.nouns if field.many else field.noun).capitalize(),
+            _values(field, held, org, most, width, kept),
+        )
         for field in fields
-        # A missing owner or tier is worth seeing, and a missing label is not.
-        if field.name != "description" and (held.get(field.name) or field.holds is not Holds.LABEL)
+        if field.name not in ("description", "domain")
+        and (held.get(field.name) or _missed(field, asset, org))
     ]
     if whole_asset:
         facts += _lineage(view, min(most, 4), width)
@@ -114,6 +122,13 @@ def _body(view: AssetView, most: int, room: int) -> Iterator[Block]:
         yield b.actions(*ways)
 
 
+def _missed(field: Field, asset: Asset, org: Org) -> bool:
+    """A missing owner or tier is worth seeing, and a missing label is not."""
+    if field.name in ("owners", "tier"):
+        return asset.kind != TERM
+    return field.name in (*org.policy.fields.required(asset.kind), "datasets", "certified")
+
+
 def _listing(title: str, items: Sequence[Sequence[Piece]], total: int) -> Block:
     more = [[b.styled(f"and {total - len(items):,} more", "italic")]] if total > len(items) else []
     return b.rich(b.paragraph(b.bold(title)), b.bullets([*items, *more]))
@@ -124,7 +139,9 @@ def _series(items: Sequence[Sequence[Piece]], more: str) -> list[Piece]:
     return [*pieces[1:], f" and {more} more" if more else ""]
 
 
-def _values(field: Field, held: Document, org: Org, most: int, width: int) -> list[Piece]:
+def _values(
+    field: Field, held: Document, org: Org, most: int, width: int, kept: Collection[str] = ()
+) -> list[Piece]:
     value = held.get(field.name)
     if not value:
         return [b.styled("none yet", "italic")]
@@ -133,6 +150,8 @@ def _values(field: Field, held: Document, org: Org, most: int, width: int) -> li
     for name, details in list(members.items())[:most]:
         suggested = counted(details) is None
         aside = "suggested" if suggested else field.choices.get(name) or ", ".join(details.get("roles", ()))
+        if (name if field.many else field.name) in kept:
+            aside = ", ".join(filter(None, (aside, "kept in Metamend")))
         worded = field.holds in (Holds.PRINCIPAL, Holds.TEXT)
         text = org.name(name) if field.holds is Holds.PRINCIPAL else name
         items.append(

@@ -7,10 +7,11 @@ from metamend_bot.slack import blocks as b
 from metamend_bot.slack.actions import CARD_BUTTONS, STORED_CARD_BUTTONS, Action
 from metamend_bot.slack.blocks import Block, Element, Form, Message, Piece
 from metamend_bot.slack.views import work
-from metamend_bot.slack.views.diff import change_blocks, summary
+from metamend_bot.slack.views.diff import change_blocks, field_of, summary
 from metamend_core.assets import BUILT_IN
 from metamend_core.audience import new_owners
 from metamend_core.changes import Change
+from metamend_core.fields import noun_of
 from metamend_core.org import Org
 from metamend_core.refusals import listed
 from metamend_core.tasks import ChangeRequest, OpenTask, Status, Task, basis_of
@@ -46,7 +47,7 @@ def card(
         whole = b.units(task.question) <= 1_500
     if not whole or len(view.comments) > 1 or any(b.units(c.note) > 300 for c in view.comments):
         buttons.append(b.button("Show all", Action.WHOLE, task.id))
-    if task.waiting:
+    if task.waiting and not (isinstance(task, ChangeRequest) and task.creates):
         buttons.append(b.button("Show asset", Action.SHOW_ASSET, task.asset_id))
     name = STORED_CARD_BUTTONS if stored else CARD_BUTTONS
     blocks = [*head, *body, *tail, *([b.actions(*buttons) | {"block_id": name}] if buttons else [])]
@@ -81,7 +82,8 @@ def whole(view: TaskView) -> Form:
 def gist(task: Task, org: Org, limit: int = 150) -> str:
     """What the task is about, in a few words."""
     if isinstance(task, ChangeRequest):
-        return summary(task.change, org, limit)
+        new = f"new {noun_of(task.creates)}; " if task.creates else ""
+        return b.cut(new + summary(task.change, org, limit), limit)
     return b.cut(work.failing_words(task) if task.incident else f"needs {_needed(task, org)}", limit)
 
 
@@ -124,6 +126,9 @@ def _headline(view: TaskView) -> list[Piece]:
         return [who, f" asked for {_needed(task, org)} on ", asset]
     if basis_of(task):
         return [who, " suggested a change to ", asset]
+    if task.creates:
+        made = task.own and task.status is Status.APPLIED
+        return [who, f" {'created the' if made else 'proposed a new'} {noun_of(task.creates)} ", asset]
     if task.undoes:
         return [who, f" proposed to undo #{task.undoes} on ", asset]
     return [
@@ -140,6 +145,8 @@ def _remarks(view: TaskView) -> list[Block]:
         notes.insert(0, task.note)
     if task.waiting and (basis := basis_of(task)):
         notes.insert(0, basis.reason)
+    if isinstance(task, ChangeRequest) and task.change.kept and (task.live or task.status is Status.APPLIED):
+        notes.append(_kept(task.change, view))
     if task.origin.author and task.origin.author != task.proposer:
         notes.append(f"In the words of {org.name(task.origin.author)}.")
     if isinstance(task, OpenTask) and task.waiting and (day := task.snoozed_until):
@@ -161,6 +168,12 @@ def _remarks(view: TaskView) -> list[Block]:
     return blocks
 
 
+def _kept(change: Change, view: TaskView) -> str:
+    edits = (edit for edit in change.edits if edit.path in change.kept)
+    what = (f"term {e.member}" if e.field == "terms" else field_of(e, view.org).noun for e in edits)
+    return f"Kept in Metamend, and not written to {view.source}: {b.cut(listed(dict.fromkeys(what)), 300)}."
+
+
 def _status(view: TaskView, viewer: str) -> list[Block]:
     task, org = view.task, view.org
     if task.status is Status.OPEN:
@@ -172,7 +185,9 @@ def _status(view: TaskView, viewer: str) -> list[Block]:
     who = b.cut(org.name(task.decided_by), 80)
     note = b.cut(task.note, 700)
     by = f" by {who}" if who else ""
-    where = "" if view.source == BUILT_IN else f" in {view.source}"
+    ours = isinstance(task, ChangeRequest) and len(task.change.kept) >= len(task.change.edits)
+    home = "Metamend" if ours else view.source
+    where = "" if view.source == BUILT_IN else f" in {home}"
     pieces: list[Piece]
     match task.status:
         case Status.APPLYING if isinstance(task, ChangeRequest) and task.pending:
@@ -183,7 +198,7 @@ def _status(view: TaskView, viewer: str) -> list[Block]:
                 f". {note}" if note else "",
             ]
         case Status.APPLYING:
-            pieces = [b.bold(f"Approved{by}"), f", being written to {view.source}. {note}".rstrip()]
+            pieces = [b.bold(f"Approved{by}"), f", being written to {home}. {note}".rstrip()]
         case Status.APPLIED if isinstance(task, ChangeRequest):
             others = [s.person for s in task.signatures if s.person != task.proposer]
             signed = f" Approved by {names(org, dict.fromkeys(others))}." if others else ""
@@ -240,6 +255,8 @@ def _buttons(task: Task, viewer: str) -> list[Element]:
         return b.button(label, action, value, style)
 
     if task.status is Status.APPLIED and isinstance(task, ChangeRequest):
+        if task.creates:
+            return [b.button("Show asset", Action.SHOW_ASSET, task.asset_id)]
         return [
             button("Decline", Action.DECLINE) if viewer in new_owners(task) else button("Undo", Action.UNDO)
         ]

@@ -61,7 +61,7 @@ def summary(change: Change, org: Org, limit: int = 150) -> str:
             phrases.append(f"{'remove' if edit.new is None else 'add'} {field.noun} {value}{where}")
         elif edit.new is None:
             phrases.append(f"clear the {field.noun}{where}")
-        elif field.holds is Holds.TEXT:
+        elif field.prose:
             # A long text leaves room for what else is changed.
             room = max(limit // len(change.edits[:5]) - len(field.noun + where) - 6, 20)
             phrases.append(f"{field.noun}{where}: {quoted(' '.join(value[: 2 * limit].split()), room)}")

@@ -6,16 +6,18 @@ from enum import StrEnum
 from metamend_bot.slack import blocks as b
 from metamend_bot.slack.actions import Action
 from metamend_bot.slack.blocks import Block, Element, Form
-from metamend_bot.slack.sheets import MOST_CHIPS, REMOVE, Purpose, Sheet, fits, input_name, is_typed
+from metamend_bot.slack.sheets import MOST_CHIPS, REMOVE, Purpose, Sheet, fits, input_name
 from metamend_bot.slack.tokens import target_token, token
 from metamend_bot.slack.views import menus
 from metamend_bot.slack.views.menus import Menu
 from metamend_core.assets import Target
-from metamend_core.documents import COLUMNS
-from metamend_core.fields import Field, Holds
+from metamend_core.documents import COLUMNS, key_in
+from metamend_core.fields import TERM, Field, Holds, noun_of
 from metamend_core.org import Org
 from metamend_core.refusals import quoted
 from metamend_core.shortnames import short_names
+from metamend_core.usecases.creating import GLOSSARY
+from metamend_core.usecases.integrity import NAME
 from metamend_core.usecases.slots import Slot
 
 ASSET, COLUMN = "_asset", "_column"
@@ -26,10 +28,12 @@ _WORDS = {
     Purpose.ANSWER: ("Answer #{}", "Submit"),
     Purpose.EDIT: ("Edit #{}", "Approve"),
     Purpose.REVISE: ("Revise #{}", "Send again"),
+    Purpose.CREATE: ("New {1}", "Propose"),
 }
 _CONSEQUENCES = {
     Purpose.EDIT: "Your version is applied, and the proposed one stays on record.",
     Purpose.REVISE: "This replaces your proposal. Approvals that it has so far no longer count.",
+    Purpose.CREATE: "A steward decides. It joins the catalog once it is approved.",
 }
 
 
@@ -38,7 +42,10 @@ class Input(StrEnum):
 
 
 def sheet_form(sheet: Sheet, org: Org, *, has_columns: bool = False) -> Form:
-    head = list(_pickers(sheet, has_columns) if not sheet.task_id else _about(sheet))
+    if sheet.kind:
+        head = list(_naming(sheet, org))
+    else:
+        head = list(_pickers(sheet, has_columns) if not sheet.task_id else _about(sheet))
     key = sheet.key
     groups = (list(_slot(sheet, index, org, key)) for index in range(len(sheet.slots)))
     body, count = b.within(b.VIEW_BUDGET - 8_000, groups, 90)
@@ -51,12 +58,18 @@ def sheet_form(sheet: Sheet, org: Org, *, has_columns: bool = False) -> Form:
         notes.append("Type any part of its name. Its fields then appear here, with today’s values.")
     tail = [*_removals(sheet.slots[:count], sheet, org, key), *([b.context(*notes)] if any(notes) else [])]
     title, submit = _WORDS[sheet.purpose]
-    return Form(title.format(sheet.task_id), [*head, *body, *tail], sheet.purpose, submit, state=key)
+    return Form(
+        title.format(sheet.task_id, noun_of(sheet.kind)),
+        [*head, *body, *tail],
+        sheet.purpose,
+        submit,
+        state=key,
+    )
 
 
 def question_form(target: Target, org: Org) -> Form:
     asset = target.asset
-    options = [b.option(field.noun.capitalize(), field.name) for field in org.policy.fields][:100]
+    options = [b.option(field.noun.capitalize(), field.name) for field in org.policy.fields.of(asset.kind)]
     wanted = b.menu("static_select", "value", "Pick a field", options=options, initial_option=options[0])
     column = menus.column_menu(Menu.ASKED_COLUMN, "The whole asset", asset.id, target.column)
     words = b.text_box(multiline=True, placeholder="What is unclear, and what do you need it for?")
@@ -83,6 +96,17 @@ def _pickers(sheet: Sheet, has_columns: bool) -> Iterator[Block]:
         yield b.field(f"{COLUMN}#{sheet.asset.id}", "Column", column, optional=True, live=True)
 
 
+def _naming(sheet: Sheet, org: Org) -> Iterator[Block]:
+    yield b.field(NAME, "Name", b.text_box(initial=b.cut(sheet.name, 300)))
+    if sheet.kind == TERM and len(glossaries := org.policy.glossaries) > 1:
+        options = {name: b.option(name, token(name), g.domain or "") for name, g in glossaries.items()}
+        chosen = options.get(key_in(options, sheet.glossary) or "")
+        menu = b.menu(
+            "static_select", "value", "Pick one", options=[*options.values()], initial_option=chosen
+        )
+        yield b.field(GLOSSARY, "Glossary", menu)
+
+
 def _about(sheet: Sheet) -> Iterator[Block]:
     question = [b.quote(b.cut(sheet.question, 1_500))] if sheet.question else []
     yield b.rich(b.paragraph(b.code(sheet.asset.name if sheet.asset else "", 500)), *question)
@@ -91,7 +115,9 @@ def _about(sheet: Sheet) -> Iterator[Block]:
 def _label(slot: Slot, sheet: Sheet, org: Org) -> str:
     field = org.policy.fields[slot.field]
     where = f" of column {b.cut(slot.column, 200)}" if slot.column and slot.column != sheet.column else ""
-    return f"{field.noun.capitalize()}{'s' if field.many else ''}{where}"
+    kind = sheet.asset.kind if sheet.asset else sheet.kind
+    noun = "definition" if (kind, field.name) == (TERM, "description") else field.noun
+    return f"{(field.nouns if field.many else noun).capitalize()}{where}"
 
 
 def _slot(sheet: Sheet, index: int, org: Org, key: str) -> Iterator[Block]:
@@ -99,7 +125,7 @@ def _slot(sheet: Sheet, index: int, org: Org, key: str) -> Iterator[Block]:
     field, hints = org.policy.fields[slot.field], []
     # An emptied input cannot be told from an untouched one, so one that starts with a value keeps one.
     optional = field.many or not slot.wanted
-    if not is_typed(field):
+    if not field.prose:
         element = _menu(field, slot.wanted[:MOST_CHIPS], org)
         if len(slot.wanted) > MOST_CHIPS:
             hints.append(f"{len(slot.wanted) - MOST_CHIPS:,} more are not shown, and stay.")
@@ -116,6 +142,8 @@ def _slot(sheet: Sheet, index: int, org: Org, key: str) -> Iterator[Block]:
     if slot.held and slot.wanted != slot.held and not field.many:
         hints.append(f"{'Replaces' if slot.wanted else 'Removes'} {quoted(slot.held[0], 300)}")
     if sheet.purpose is Purpose.ANSWER and len(sheet.slots) == 1 and not slot.wanted:
+        optional = False
+    if slot.field in org.policy.fields.required(sheet.kind):
         optional = False
     # An input keeps its old content for as long as its block keeps its id.
     name = f"{input_name(index)}#{key}"

@@ -1,0 +1,157 @@
+"""Finding a term by any word that it goes by, and keeping the glossaries free of duplicates and circles."""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+from rapidfuzz import fuzz, process
+
+from metamend_core.assets import Asset, name_key
+from metamend_core.context import Context
+from metamend_core.documents import Document
+from metamend_core.fields import TERM
+from metamend_core.ports.source import Label
+from metamend_core.refusals import BadValue, Unclear, listed, quoted
+from metamend_core.terms import ALIAS, alias_key, aliases_of, parts_of, places_of, term_key
+
+DEFAULT_GLOSSARY = "glossary"
+"""Where the policy file names none."""
+MOST_USES = 15
+_MOST_MEANINGS = 50
+_MOST_NEIGHBOURS = 20
+_DEEPEST = 20
+
+
+class Use(Struct, frozen=True):
+    asset_id: int
+    name: str
+    places: tuple[str | None, ...]
+    """Its columns that carry the term. None is the asset itself."""
+
+
+class Definition(Struct, frozen=True, kw_only=True):
+    name: str
+    term: Asset | None
+    """None for one that only a source's glossary has."""
+    children: tuple[str, ...] = ()
+    related: tuple[str, ...] = ()
+    uses: tuple[Use, ...]
+    more: bool
+
+
+def glossaries(cx: Context) -> list[str]:
+    return list(cx.policy.glossaries) or [DEFAULT_GLOSSARY]
+
+
+def terms_called(cx: Context, typed: str) -> list[Asset]:
+    """By name, synonym or acronym, in any letter case, and with or without the glossary in front."""
+    if whole := [asset for asset in cx.db.assets.named([typed]) if asset.kind == TERM and not asset.gone]:
+        return whole
+    glossary, word = parts_of(typed)
+    within = [t for t in _going_by(cx, word) if _is_in(t.name, glossary)] if glossary else []
+    return within or _going_by(cx, typed)
+
+
+def listed_by_sources(cx: Context, typed: str) -> list[Label]:
+    """The terms of the sources' own glossaries whose names end like this."""
+    closed = (name for name, source in cx.sources.items() if "terms" in source.closed_fields)
+    return [label for name in closed for label in cx.db.labels.ending(name, "terms", typed)]
+
+
+def counterpart(cx: Context, source: str, term: str) -> Label | None:
+    """The same term of the same glossary, as this source lists it."""
+    found = cx.db.labels.ending(source, "terms", parts_of(term)[1])
+    same = [label for label in found if term_key(label.name) == term_key(term)]
+    return next(
+        (label for label in same if name_key(label.name) == name_key(term)), same[0] if same else None
+    )
+
+
+def near(cx: Context, typed: str) -> list[str]:
+    """The whole names of the terms that go by a similar word, the closest first."""
+    aliases = cx.db.assets.aliases()
+    keys, key = [alias.key for alias in aliases], alias_key(typed)
+    close = [index for _, _, index in process.extract(key, keys, scorer=fuzz.ratio, score_cutoff=75)]
+    # `churn` is close to `churn rate`, while an acronym is part of too many words.
+    close += (i for i, k in enumerate(keys) if min(len(k), len(key)) > 3 and (key in k or k in key))
+    return list(dict.fromkeys(aliases[index].name for index in close))[:5]
+
+
+def one_of(cx: Context, typed: str, names: list[str], field: str) -> str:
+    """The term that is meant among those that go by what was typed."""
+    if len(names) == 1:
+        return names[0]
+    if names:
+        message = f"{quoted(typed)} could mean {len(names)} terms. Pick one."
+        raise Unclear(message, field=field, typed=typed, choices=names)
+    message = f"No glossary has the term {quoted(typed)}. Use “new term” to propose it."
+    raise Unclear(message, field=field, typed=typed, choices=near(cx, typed))
+
+
+def meanings(cx: Context, typed: str) -> list[str]:
+    """Our terms, and those of the sources' glossaries that are not among them."""
+    ours = [term.name for term in terms_called(cx, typed)]
+    keys = set(map(term_key, ours))
+    theirs = (label.name for label in listed_by_sources(cx, typed) if term_key(label.name) not in keys)
+    return [*ours, *dict.fromkeys(theirs)][:_MOST_MEANINGS]
+
+
+def define(cx: Context, name: str, after: int = 0) -> Definition:
+    """A term by its whole name, with a page of the assets that use it, from the one after this id."""
+    term = next((a for a in cx.db.assets.named([name]) if a.kind == TERM and not a.gone), None)
+    users = cx.db.assets.mentioning("terms", term_key(name), MOST_USES + 1, after)
+
+    def naming_it(field: str) -> list[str]:
+        return [each.name for each in cx.db.assets.mentioning(field, name_key(name), _MOST_NEIGHBOURS)]
+
+    related = [*(term.document.get("related", ()) if term else ()), *naming_it("related")]
+    return Definition(
+        name=name,
+        term=term,
+        children=tuple(naming_it("parent")),
+        related=tuple(dict.fromkeys(related)),
+        uses=tuple(Use(a.id, a.name, tuple(places_of(a.document, name))) for a in users[:MOST_USES]),
+        more=len(users) > MOST_USES,
+    )
+
+
+def refuse_duplicate(cx: Context, term: Asset, word: str, field: str) -> None:
+    """Within a glossary a word has one meaning. Another glossary may give it another."""
+    for other in _going_by(cx, word):
+        if other.id != term.id and _is_in(other.name, parts_of(term.name)[0]):
+            how = "" if alias_key(word) == alias_key(parts_of(other.name)[1]) else ", as another word for it"
+            message = f"{quoted(word)} is taken by {other.name}{how}. Suggest a change to that term instead."
+            raise BadValue(message, field=field)
+
+
+def lookalikes(cx: Context, term: Asset, words: list[str]) -> Iterator[str]:
+    """What a reviewer should know of other terms before a term takes on these words."""
+    same = dict.fromkeys(name for word in words for name in meanings(cx, word) if name != term.name)
+    if same:
+        yield f"Also defined as {listed(list(same)[:5])}."
+    close = dict.fromkeys(n for word in words[:5] for n in near(cx, word) if n != term.name and n not in same)
+    if close:
+        yield f"Similar terms: {listed(list(close)[:5])}."
+
+
+def new_aliases(term: Asset, after: Document) -> list[str]:
+    had = set() if term.proposed else set(map(alias_key, aliases_of(term.document)))
+    return [word for word in aliases_of(after) if alias_key(word) not in had]
+
+
+def refuse_circle(cx: Context, term: Asset, parent: str | None) -> None:
+    line = [term.name]
+    while parent:
+        line.append(parent)
+        if name_key(parent) == name_key(term.name):
+            raise BadValue(f"That would make a circle: {' → '.join(line)}. Pick another.", field="parent")
+        if len(line) > _DEEPEST:
+            raise BadValue(f"Terms nest {_DEEPEST} deep at most. Pick a higher parent.", field="parent")
+        parent = next((above.document.get("parent") for above in cx.db.assets.named([parent])), None)
+
+
+def _going_by(cx: Context, word: str) -> list[Asset]:
+    return cx.db.assets.mentioning(ALIAS, alias_key(word), _MOST_MEANINGS)
+
+
+def _is_in(name: str, glossary: str) -> bool:
+    return alias_key(parts_of(name)[0]) == alias_key(glossary)

@@ -1,0 +1,81 @@
+"""What has to hold of an asset after any change.
+
+It is checked when a change is proposed and again when it is approved, since two proposals that are each
+sound can together empty a required field, close a circle or give two terms one name.
+"""
+
+from collections.abc import Iterator
+
+from metamend_core.assets import Asset
+from metamend_core.changes import Change
+from metamend_core.context import Context
+from metamend_core.documents import Document, members
+from metamend_core.fields import TERM, noun_of
+from metamend_core.needs import Need
+from metamend_core.refusals import BadValue, listed
+from metamend_core.terms import ALIAS_FIELDS
+from metamend_core.usecases import glossary
+
+NAME = "name"
+"""The `field` of a refusal that is about a new asset's name."""
+_MOST_NAMED = 8
+
+
+def take_turns(cx: Context) -> None:
+    """For what is checked across assets, where no one asset's lock will do. Writing a row locks it."""
+    cx.db.memos.put("names/lock", None, None)
+
+
+def spans_assets(asset: Asset, change: Change) -> bool:
+    return asset.proposed or any(edit.field in ("parent", *ALIAS_FIELDS) for edit in change.edits)
+
+
+def require_sound(cx: Context, asset: Asset, change: Change) -> None:
+    touched = {edit.field for edit in change.edits if edit.column is None}
+    required = cx.fields.required(asset.kind)
+    if not required:
+        return
+    after = change.apply(asset.document)
+    certifies = "certified" in touched and "certified" in after
+    first = {"owners"} if "datasets" in touched else set()
+    for name in required:
+        if not (asset.proposed or certifies or name in touched | first) or _has(cx, after, name):
+            continue
+        noun = cx.fields[name].noun
+        advice = "Name another before this one goes" if name in touched and not asset.proposed else "Give it"
+        advice = "Give it first" if advice == "Give it" and not asset.proposed else advice
+        raise BadValue(f"Every {noun_of(asset.kind)} needs its {noun}. {advice}.", field=name)
+    if certifies and ("datasets" in touched or not members(after, "datasets")):
+        message = f"A sign-off covers the datasets that {asset.name} has. Get those in first."
+        raise BadValue(message, field="certified")
+    if asset.kind == TERM:
+        for word in glossary.new_aliases(asset, after):
+            field = next((name for name in ALIAS_FIELDS if word in after.get(name, ())), NAME)
+            glossary.refuse_duplicate(cx, asset, word, field)
+        if "parent" in touched:
+            glossary.refuse_circle(cx, asset, after.get("parent"))
+
+
+def remarks(cx: Context, asset: Asset, change: Change) -> Iterator[str]:
+    """What a reviewer should know, and cannot see in the change itself."""
+    if asset.proposed and (domain := asset.document.get("domain")):
+        yield f"It will belong to domain {domain}."
+    if asset.kind == TERM and spans_assets(asset, change):
+        yield from glossary.lookalikes(cx, asset, glossary.new_aliases(asset, change.apply(asset.document)))
+    if any(edit.field == "certified" and edit.new for edit in change.edits):
+        yield covered(asset.document)
+    elif "certified" in asset.document and any(edit.field == "datasets" for edit in change.edits):
+        yield "This takes its certification away, until a steward signs off again."
+
+
+def covered(product: Document) -> str:
+    names = members(product, "datasets")
+    if len(names) > _MOST_NAMED:
+        names[_MOST_NAMED - 1 :] = [f"{len(names) - _MOST_NAMED + 1:,} more"]
+    return f"The sign-off covers {listed(names)}." if names else "It has no datasets to sign off."
+
+
+def _has(cx: Context, document: Document, field: str) -> bool:
+    if field == "domain":
+        return cx.org.domain_of(document) is not None
+    return Need(field).is_met_by(document)
