@@ -1,7 +1,8 @@
 """Suggestions that make themselves. Each kind is a pure function of an asset and of those upstream of it."""
 
+import hashlib
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from enum import StrEnum
 
 from msgspec import Struct
@@ -20,6 +21,9 @@ from metamend_core.refusals import Unclear, listed, quoted
 _PIPELINES = frozenset({"pipeline", "job"})
 _DATASETS = frozenset({"table", "view", "dataset", "model", "topic", "file", "container"})
 _UNRENDERED = re.compile(r"\{\{\s*doc\s*\(")
+
+Lineage = Mapping[int, Sequence[Asset]]
+"""By an asset's id, those that it is built from. It reaches two steps up from the asset that is looked at."""
 
 
 class Kind(StrEnum):
@@ -70,11 +74,18 @@ class Suggestion(Struct, frozen=True):
         member = None if self.field == "description" else self.value
         return Edit(path_to(self.field, self.column, member)).pointer.casefold()
 
+    @property
+    def digest(self) -> str:
+        """An offer is vetted against its producers, so with others it is another offer."""
+        found = repr((self.value.casefold() if self.field != "description" else self.value, self.producers))
+        return hashlib.blake2b(found.encode(), digest_size=8).hexdigest()
 
-def owners(org: Org, asset: Asset, upstream: Sequence[Asset]) -> Iterator[Suggestion]:
+
+def owners(org: Org, asset: Asset, lineage: Lineage) -> Iterator[Suggestion]:
     """Whoever owns all that produces an unowned dataset, teams first. A pipeline counts before its inputs."""
     if asset.kind not in _DATASETS or org.owners_of(asset.document):
         return
+    upstream = lineage.get(asset.id, ())
     producers = [a for a in upstream if a.kind in _PIPELINES] or [a for a in upstream if a.kind in _DATASETS]
     if not producers or not all(_as_visible(org, each, asset) for each in producers):
         return
@@ -92,7 +103,7 @@ def owners(org: Org, asset: Asset, upstream: Sequence[Asset]) -> Iterator[Sugges
             yield Suggestion(Kind.OWNERS, "owners", owner, None, reason, tuple(a.id for a in producers))
 
 
-def classifications(org: Org, asset: Asset, upstream: Sequence[Asset]) -> Iterator[Suggestion]:
+def classifications(org: Org, asset: Asset, lineage: Lineage) -> Iterator[Suggestion]:
     """A column that has a tag of the same family, such as PII.NonSensitive for PII, has been looked at."""
     for name, column in _columns(asset):
         for tag, classifier in org.policy.classifications.items():
@@ -102,14 +113,31 @@ def classifications(org: Org, asset: Asset, upstream: Sequence[Asset]) -> Iterat
                 yield Suggestion(Kind.CLASSIFICATIONS, "tags", tag, name, reason)
 
 
-def descriptions(org: Org, asset: Asset, upstream: Sequence[Asset]) -> Iterator[Suggestion]:
-    """Where inputs describe a column differently, nothing says which of them is meant."""
+def descriptions(org: Org, asset: Asset, lineage: Lineage) -> Iterator[Suggestion]:
+    """Where inputs describe a column differently, nothing says which of them is meant.
+
+    It looks through one input that hands the column on in silence, as a staging model or a pipeline does.
+    """
     blank = {name.casefold(): name for name, column in _columns(asset) if _undescribed(column)}
     said: dict[str, dict[str, tuple[str, str]]] = {}
-    for each in upstream if blank else ():
-        for name, column in _columns(each) if _as_visible(org, each, asset) else ():
-            if name.casefold() in blank and _worth_copying(name, text := column.get("description") or ""):
-                said.setdefault(name.casefold(), {}).setdefault(gist(text), (text, each.name))
+
+    def hear(listener: Asset, wanted: set[str], *, further: bool) -> None:
+        for each in lineage.get(listener.id, ()) if wanted else ():
+            if not _as_visible(org, each, asset):
+                continue
+            columns = _columns(each)
+            silent = set() if columns else wanted
+            for name, column in columns:
+                if (key := name.casefold()) not in wanted:
+                    continue
+                if _worth_copying(name, text := column.get("description") or ""):
+                    said.setdefault(key, {}).setdefault(gist(text), (text, each.name))
+                else:
+                    silent.add(key)
+            if further:
+                hear(each, silent, further=False)
+
+    hear(asset, set(blank), further=True)
     for key, name in blank.items():
         if len(versions := said.get(key, {})) == 1:
             [(text, origin)] = versions.values()
@@ -117,7 +145,7 @@ def descriptions(org: Org, asset: Asset, upstream: Sequence[Asset]) -> Iterator[
             yield Suggestion(Kind.DESCRIPTIONS, "description", text, name, reason)
 
 
-RULES: dict[Kind, Callable[[Org, Asset, Sequence[Asset]], Iterator[Suggestion]]] = {
+RULES: dict[Kind, Callable[[Org, Asset, Lineage], Iterator[Suggestion]]] = {
     Kind.OWNERS: owners,
     Kind.CLASSIFICATIONS: classifications,
     Kind.DESCRIPTIONS: descriptions,
@@ -156,7 +184,7 @@ def _spelt(owner: str) -> str:
     return owner if owner.startswith(TEAM) else owner.lower()
 
 
-def _columns(asset: Asset) -> Iterable[tuple[str, Document]]:
+def _columns(asset: Asset) -> Collection[tuple[str, Document]]:
     """Some catalogs list a pipeline's steps as its columns."""
     return () if asset.kind in _PIPELINES else asset.document.get(COLUMNS, {}).items()
 
@@ -170,5 +198,6 @@ def _undescribed(column: Document) -> bool:
 
 
 def _worth_copying(name: str, text: str) -> bool:
-    repeats_name = gist(text.replace("_", " ")) == gist(name.replace("_", " "))
-    return says_something(text) and not repeats_name and not _UNRENDERED.search(text)
+    if not text or not says_something(text) or _UNRENDERED.search(text):
+        return False
+    return gist(text.replace("_", " ")) != gist(name.replace("_", " "))

@@ -1,5 +1,7 @@
 """Suggestions that make themselves: what is suggested, to whom, and for how long."""
 
+from datetime import date
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -26,13 +28,24 @@ LOADER = table("etl.load", kind="pipeline", owners=[BOB])
 RAW = table("dw.raw", upstream=["etl.load"])
 SOURCE = table("dw.source", owners=[DEV], columns=described(amount="Gross, in euros."))
 COPY = table("dw.copy", owners=[ANN], upstream=["dw.source"], columns=["Amount"])
-SECRET = {"domains": {"hr": {"assets": ["hr.*"], "restricted": True, "members": [DEV.handle, ANN.handle]}}}
+SECRET = {
+    "domains": {
+        "hr": {
+            "assets": ["hr.*"],
+            "restricted": True,
+            "stewards": [KIM.handle],
+            "members": [DEV.handle, ANN.handle],
+        }
+    }
+}
 
 
 def offered(*texts, held=None):
-    inputs = [Asset(document=table(f"t{n}", columns=described(net_sum=t))) for n, t in enumerate(texts)]
+    inputs = [
+        Asset(id=n + 1, document=table(f"t{n}", columns=described(net_sum=t))) for n, t in enumerate(texts)
+    ]
     asset = Asset(document=table("out", columns=described(NET_SUM=held)))
-    return [each.value for each in descriptions(Org(Policy(), Roster()), asset, inputs)]
+    return [each.value for each in descriptions(Org(Policy(), Roster()), asset, {asset.id: inputs})]
 
 
 async def test_nothing_is_suggested_or_applied_unasked(found):
@@ -51,7 +64,7 @@ async def test_nothing_is_suggested_or_applied_unasked(found):
 async def test_the_owner_of_the_producer_accepts_and_nobody_else_can(found):
     company = await found(documents=[LOADER, RAW])
     await company.write(
-        roster.set_preferences, BOB, Preferences(company.runner.clock().date().max, CAT.handle)
+        roster.set_preferences, BOB, Preferences(away_until=date(2028, 1, 1), stand_in=CAT.handle)
     )
     [offer] = await switch_on(company, "owners")
     assert offer.basis.reason == "It has no owner, and Bob owns etl.load, which produces it."
@@ -76,6 +89,14 @@ async def test_an_offer_lapses_at_once_with_its_reason(found, turn):
     }[turn]()
     with pytest.raises(Refusal, match="withdrawn"):
         await company.write(review.approve, BOB, offer.id)
+
+
+async def test_an_offer_lapses_also_before_the_sweep_that_follows_switching_off(found):
+    company = await found(documents=[LOADER, RAW])
+    await switch_on(company, "owners")
+    await company.write(switching.switch_off, SAM, Switch(Kind.OWNERS))
+    await company.propose(SAM, "load", "owners", BOB.handle, remove=True)
+    assert await waiting(company) == []
 
 
 async def test_an_offer_lapses_although_whoever_ends_it_cannot_see_it(found):
@@ -185,6 +206,28 @@ def test_an_offer_is_an_upstream_text_that_no_other_contradicts(texts):
     meant = {text[0].lower() for text in texts if " " in text}
     found = offered(*texts)
     assert [text[0].lower() for text in found] == (list(meant) if len(meant) == 1 else [])
+
+
+@pytest.mark.parametrize(
+    ("between", "passes"),
+    [({"columns": ["amount"]}, True), ({"kind": "pipeline"}, True), ({"columns": ["other"]}, False)],
+)
+async def test_a_description_passes_through_one_silent_input(found, between, passes):
+    middle = table("dw.middle", upstream=["dw.source"], **between)
+    company = await found(documents=[middle, table("dw.end", upstream=["dw.middle"], columns=["amount"])])
+    assert await switch_on(company, "descriptions") == []
+    [source] = await company.add(SOURCE)
+    await switching.look_at(company.runner, [source.id])
+    assert ("dw.end" in [task.asset for task in await waiting(company)]) is passes
+
+
+async def test_an_offer_stands_when_its_text_comes_nearer(found):
+    end = table("dw.end", owners=[ANN], upstream=["dw.copy"], columns=["amount"])
+    company = await found(documents=[SOURCE, COPY, end])
+    near, far = await switch_on(company, "descriptions")
+    await company.write(review.approve, ANN, near.id)
+    [task] = await swept(company)
+    assert (task.id, task.basis.reason.endswith("in dw.copy.")) == (far.id, True)
 
 
 async def test_nothing_leaves_a_restricted_domain(found):

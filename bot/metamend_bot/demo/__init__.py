@@ -18,7 +18,8 @@ from metamend_bot.slack.manifest import SCOPES, SHORTCUTS
 from metamend_bot.wiring import installation
 from metamend_core.campaigns import Scope
 from metamend_core.context import Context, Runner
-from metamend_core.usecases import campaigning, nudging
+from metamend_core.suggestions import Kind, Switch
+from metamend_core.usecases import campaigning, nudging, switching
 from metamend_storage.files.importer import Progress, Report, import_paths
 
 SAMPLE = Path(__file__).with_name("catalog.csv")
@@ -47,6 +48,7 @@ async def demo(
         here = await stack.enter_async_context(installation(_settings(folder, policy, slack)))
         await stack.enter_async_context(serving(here))
         await slack.connected()
+        await _start_suggesting(here.runner)
         await _start_campaign(here.runner)
         yield slack, report
 
@@ -67,6 +69,13 @@ def _settings(folder: Path, policy: dict[str, Any], slack: Sandbox | None = None
             "slack_api_url": HttpUrl(slack.api_url),
         }
     return Settings.model_construct(**values)
+
+
+async def _start_suggesting(runner: Runner) -> None:
+    """Classifications are left for the tour to preview."""
+    for kind in (Kind.OWNERS, Kind.DESCRIPTIONS):
+        await runner.write(switching.switch_on, None, Switch(kind))
+    await switching.sweep(runner)
 
 
 async def _start_campaign(runner: Runner) -> None:

@@ -35,6 +35,8 @@ SAMPLE_TOUR = [
     Hint(BOB.id, "/meta", "Use the form instead"),
     Hint(KIM.id, note="Work through an inbox", where="home"),
     Hint(SAM.id, "/meta report", "See how the catalog is doing"),
+    Hint(DEV.id, "/meta suggestions", "Accept an ownership and a description that suggested themselves"),
+    Hint(SAM.id, "/meta suggestions on classifications", "Preview PII suggestions, and switch them on"),
 ]
 
 

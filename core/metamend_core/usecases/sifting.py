@@ -16,8 +16,8 @@ from metamend_core.usecases.inbox import Result, approve_each
 from metamend_core.usecases.look import look_at_task
 
 PAGE = 25
-_TOP_UP = timedelta(minutes=5)
-"""Time to finish a sitting, so that one sweep follows it."""
+_TOP_UP = timedelta(minutes=10)
+"""Time to finish a sitting, so that one sweep brings those that were held back."""
 
 
 class Page(Struct, frozen=True):
@@ -38,6 +38,8 @@ def sift(
     cx: Context, actor: Person, accepted: Sequence[tuple[int, int]], declined: Sequence[tuple[int, int]]
 ) -> list[Result]:
     """Takes tasks with the revisions that the person saw. Each is decided as if it were alone."""
+    if any(count >= suggested.MOST_WAITING for count in cx.db.suggestions.count(actor.handle).values()):
+        switching.sweep_soon(cx, _TOP_UP)
     results = approve_each(cx, actor, accepted)
     for task_id, revision in declined:
         refused = ""
@@ -47,6 +49,4 @@ def sift(
         except Refusal as refusal:
             refused = str(refusal)
         results.append(Result(look_at_task(cx, task_id), refused))
-    if suggested.switches(cx):
-        switching.sweep_soon(cx, _TOP_UP)
     return results

@@ -6,10 +6,11 @@ when we take the suggestion back ourselves, so one that a person has decided nev
 
 import uuid
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from metamend_core import outcomes
 from metamend_core.assets import Asset, name_key
@@ -21,7 +22,7 @@ from metamend_core.events import Event, Happened
 from metamend_core.jobs import Job, Priority
 from metamend_core.refusals import Refusal
 from metamend_core.routing import route
-from metamend_core.suggestions import RULES, Kind, Suggestion, Switch, may_accept
+from metamend_core.suggestions import RULES, Kind, Lineage, Suggestion, Switch, may_accept
 from metamend_core.tasks import Basis, ChangeRequest, Task
 from metamend_core.usecases.draft import Wish, draft
 from metamend_core.usecases.record import record_all
@@ -37,6 +38,7 @@ RETRACTED = "The catalog no longer suggests it."
 BASELESS = "The reason for suggesting it is gone."
 SWITCHED_OFF = "These suggestions were switched off."
 _HISTORY = 1_000
+_STEPS_UP = {Kind.CLASSIFICATIONS: 0, Kind.OWNERS: 1, Kind.DESCRIPTIONS: 2}
 
 
 class Load:
@@ -61,6 +63,8 @@ class Survey(Struct):
 
     new: list[tuple[ChangeRequest, Asset]] = []
     baseless: list[tuple[ChangeRequest, Asset, str]] = []
+    reworded: list[tuple[ChangeRequest, Asset]] = []
+    """The same change, for another reason."""
     standing: int = 0
     held_back: int = 0
     """For someone who has enough waiting."""
@@ -69,7 +73,7 @@ class Survey(Struct):
 
     @property
     def asset_ids(self) -> set[int]:
-        return {asset.id for _, asset, *_ in (*self.new, *self.baseless)}
+        return {each[1].id for each in (*self.new, *self.baseless, *self.reworded)}
 
 
 def switches(cx: Context) -> list[Switch]:
@@ -79,24 +83,40 @@ def switches(cx: Context) -> list[Switch]:
 def survey(cx: Context, assets: Sequence[Asset], on: Sequence[Switch], load: Load | None) -> Survey:
     """It writes nothing. Without a `load`, it looks for none that are new."""
     found = Survey()
-    upstream = _upstream_of(cx, assets if any(s.kind is not Kind.CLASSIFICATIONS for s in on) else ())
+    covered = [asset for asset in assets if any(switch.scope.covers(cx.org, asset) for switch in on)]
+    lineage = lineage_of(cx, covered, max((_STEPS_UP[switch.kind] for switch in on), default=0))
     live = _live_changes(cx, assets)
     for asset in assets:
         kinds = {switch.kind for switch in on if switch.scope.covers(cx.org, asset)}
-        inputs = upstream.get(asset.id, ())
-        wanted = [each for kind in RULES if kind in kinds for each in RULES[kind](cx.org, asset, inputs)]
+        wanted = [each for kind in RULES if kind in kinds for each in RULES[kind](cx.org, asset, lineage)]
         tasks = live.get(asset.id, [])
         for task in tasks:
             if task.basis is None or task.basis.kind == CATALOG:
                 continue
-            if any(_stands_for(task, each) for each in wanted):
-                found.standing += task.basis.kind in kinds
+            if ground := _ground(task.basis, wanted):
+                found.standing += 1
+                if ground.reason != task.basis.reason and task.waiting:
+                    reworded = replace(task, basis=replace(task.basis, reason=ground.reason))
+                    found.reworded.append((reworded, asset))
             elif _ours(task) and task.change.check(asset.document) is not Verdict.DONE:
                 off = task.basis.kind not in kinds and not asset.gone
                 found.baseless.append((task, asset, SWITCHED_OFF if off else BASELESS))
         if load and wanted:
             _Asking(cx, asset, tasks, found).ask_all(wanted, load)
     return found
+
+
+def lineage_of(cx: Context, assets: Sequence[Asset], steps: int) -> Lineage:
+    known = {name_key(asset.name): asset for asset in assets}
+    lineage: dict[int, list[Asset]] = {}
+    for _ in range(steps):
+        inputs = {a.id: {name_key(name): name for name in a.document.get(UPSTREAM, ())} for a in assets}
+        unknown = {name for names in inputs.values() for key, name in names.items() if key not in known}
+        assets = [each for each in cx.db.assets.named(unknown) if not each.gone]
+        known |= {name_key(each.name): each for each in assets}
+        for asset_id, names in inputs.items():
+            lineage[asset_id] = [known[k] for k in sorted(names) if k in known and known[k].id != asset_id]
+    return lineage
 
 
 def reconcile(cx: Context, asset_ids: Collection[int]) -> int:
@@ -107,7 +127,7 @@ def reconcile(cx: Context, asset_ids: Collection[int]) -> int:
     # A change of owner at a producer either comes before this offer, or finds it.
     unowned = (asset for asset in assets if not cx.org.owners_of(asset.document))
     cx.db.assets.named({name for asset in unowned for name in asset.document.get(UPSTREAM, ())}, lock=True)
-    _retract(cx, survey(cx, assets, on, None))
+    _amend(cx, survey(cx, assets, on, None))
     return _make(cx, survey(cx, assets, on, Load()))
 
 
@@ -116,15 +136,16 @@ def follow(cx: Context, changed: Sequence[Asset], before: Sequence[Asset] = ()) 
 
     Their own suggestions, and offers that rest on them, lapse before anyone can accept. A job does the rest.
     """
-    if not changed or not (on := switches(cx)):
+    # Just after the last switch went off, some may still wait.
+    if not changed or (on := cx.db.memos.get(SWITCHES, list[Switch])) is None:
         return
     # Whoever made the change may not see all that rests on it.
     cx, ids = cx.whole, [asset.id for asset in changed]
     resting = cx.db.suggestions.downstream({asset.name for asset in (*changed, *before)}, Kind.OWNERS)
     doubtful = {*cx.db.suggestions.among(ids), *resting}
-    _retract(cx, survey(cx, cx.db.assets.several(doubtful, lock=True), on, None))
+    _amend(cx, survey(cx, cx.db.assets.several(doubtful, lock=True), on, None))
     job = Job(topic=LOOK, key=uuid.uuid4().hex, lane=LOOK, priority=Priority.BULK, payload=ids)
-    cx.db.outbox.put([job], cx.now)
+    cx.db.outbox.put([job] if on else [], cx.now)
 
 
 def suggestions(document: Document) -> list[Edit]:
@@ -141,10 +162,10 @@ def bring_in(cx: Context, asset_ids: Collection[int]) -> int:
         edits = (edit for edit in suggestions(asset.document) if edit.field in cx.fields)
         wanted = [Suggestion(CATALOG, e.field, str(e.member), e.column, reason) for e in edits]
         for task in filter(_ours, tasks):
-            if task.basis and task.basis.kind == CATALOG and not any(_stands_for(task, s) for s in wanted):
+            if task.basis and task.basis.kind == CATALOG and not _ground(task.basis, wanted):
                 found.baseless.append((task, asset, RETRACTED))
         _Asking(cx, asset, tasks, found).ask_all(wanted, None)
-    _retract(cx, found)
+    _amend(cx, found)
     return _make(cx, found)
 
 
@@ -154,11 +175,16 @@ class _Asking:
     def __init__(self, cx: Context, asset: Asset, live: Sequence[ChangeRequest], found: Survey) -> None:
         self.cx, self.asset, self.found = cx, asset, found
         self.busy = {edit.pointer.casefold() for task in live for edit in task.change.edits}
+        self.full: set[str] = set()
+        """The fields and tags whose reviewers have enough waiting."""
         self.offered = any(task.basis and task.basis.kind == Kind.OWNERS for task in live)
 
     def ask_all(self, wanted: Sequence[Suggestion], load: Load | None) -> None:
         for each in wanted:
             if each.pointer in self.busy or (each.producers and self.offered) or each.pointer in self.asked:
+                continue
+            if _subject(each) in self.full:
+                self.found.held_back += 1
                 continue
             try:
                 self._ask(each, load)
@@ -176,7 +202,7 @@ class _Asking:
             updated_at=cx.now,
             bundled=True,
             change=change,
-            basis=Basis(each.kind, each.pointer, each.reason, self._offered_to(each)),
+            basis=Basis(each.kind, each.pointer, each.digest, each.reason, self._offered_to(each)),
         )
         pointers = {edit.pointer.casefold() for edit in change.edits}
         if pointers & self.busy:
@@ -187,6 +213,7 @@ class _Asking:
                 raise Refusal("Nobody can be asked. Name a steward in the policy file.")
             if not load.has_room(cx, each.kind, people):
                 self.found.held_back += 1
+                self.full.add(_subject(each))
                 self.offered |= bool(each.producers)
                 return
             if pointers & self.turned_down:
@@ -230,16 +257,18 @@ class _Asking:
         }
 
 
+def _subject(each: Suggestion) -> str:
+    """Equal for those of one asset that go to the same people."""
+    return each.kind if each.kind == Kind.DESCRIPTIONS else f"{each.kind}/{each.value}"
+
+
 def _ours(task: ChangeRequest) -> bool:
     """Once a person has asked for the same, it is their proposal."""
     return task.waiting and not task.askers
 
 
-def _stands_for(task: ChangeRequest, each: Suggestion) -> bool:
-    if task.basis is None or (task.basis.pointer, task.basis.reason) != (each.pointer, each.reason):
-        return False
-    edit = (task.proposed or task.change).edits[0]
-    return edit.member is not None or str(edit.new).split() == each.value.split()
+def _ground(basis: Basis, wanted: Sequence[Suggestion]) -> Suggestion | None:
+    return next((s for s in wanted if s.pointer == basis.pointer and s.digest == basis.digest), None)
 
 
 def _live_changes(cx: Context, assets: Sequence[Asset]) -> dict[int, list[ChangeRequest]]:
@@ -250,19 +279,8 @@ def _live_changes(cx: Context, assets: Sequence[Asset]) -> dict[int, list[Change
     return live
 
 
-def _upstream_of(cx: Context, assets: Sequence[Asset]) -> dict[int, list[Asset]]:
-    names = {name for asset in assets for name in asset.document.get(UPSTREAM, ())}
-    known = {name_key(each.name): each for each in cx.db.assets.named(names) if not each.gone}
-
-    def inputs(asset: Asset) -> Iterator[Asset]:
-        keys = {name_key(name) for name in asset.document.get(UPSTREAM, ())}
-        return (known[key] for key in sorted(keys) if key in known and known[key].id != asset.id)
-
-    return {asset.id: [*inputs(asset)] for asset in assets}
-
-
-def _retract(cx: Context, found: Survey) -> None:
-    steps = []
+def _amend(cx: Context, found: Survey) -> None:
+    steps: list[tuple[Step[Task], Asset]] = [(Step(task), asset) for task, asset in found.reworded]
     for task, asset, why in found.baseless:
         steps.append((outcomes.lapsed(task, why, cx.facts(asset)), asset))
         _note(cx, asset, task, asked=False)

@@ -130,8 +130,13 @@ async def sweep(runner: Runner, seen: Callable[[int], None] = lambda _: None) ->
 
 
 async def look_at(runner: Runner, asset_ids: Collection[int]) -> None:
-    """The handler of `suggested.LOOK`."""
-    ids = sorted({*asset_ids, *await runner.read(lambda cx: cx.db.suggestions.built_from(asset_ids))})
+    """The handler of `suggested.LOOK`. A description reaches two steps down."""
+
+    def affected(cx: Context) -> list[int]:
+        below = set(cx.db.suggestions.built_from(asset_ids))
+        return sorted({*asset_ids, *below, *cx.db.suggestions.built_from(below)})
+
+    ids = await runner.read(affected)
     for start in range(0, len(ids), _READ_AT_ONCE):
         await _update(runner, ids[start : start + _READ_AT_ONCE])
 

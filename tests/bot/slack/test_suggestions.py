@@ -1,5 +1,6 @@
 """Suggestions in Slack: the preview, the switch, the digest, and deciding many at once."""
 
+from metamend_bot.demo import demo
 from metamend_core.usecases import nudging
 from tests.company import ANN, BOB, DEV, table
 from tests.suggestions import described, switch_on, waiting
@@ -60,3 +61,16 @@ async def test_pages_fit_whatever_the_texts_and_an_unread_one_is_not_accepted(op
     while "That is all" not in (await office.ann.form()).text:
         await office.ann.submit()
     assert await waiting(office) == [first]
+
+
+async def test_the_demo_shows_all_three():
+    async with demo() as (slack, _):
+        dev, sam = slack.user("dev"), slack.user("sam")
+        await dev.click(
+            await dev.sees("2 suggestions", "Dev Rao owns pipelines.load_checkout"), "Review suggestions"
+        )
+        await dev.submit()
+        await dev.form("2 applied")
+        await sam.command("/meta suggestions on classifications")
+        await sam.sees("would go to Kim Cho", "add tag PII on phone")
+        assert not slack.violations
