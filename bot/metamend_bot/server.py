@@ -12,6 +12,7 @@ from pydantic import SecretStr
 from metamend_bot import catalog_hooks, health, upkeep
 from metamend_bot.api import app as api
 from metamend_bot.metrics import Metrics
+from metamend_bot.rush import Rush
 from metamend_bot.scheduler import Scheduler
 from metamend_bot.settings import SetupError
 from metamend_bot.slack import transports
@@ -47,11 +48,11 @@ async def serving(here: Installation) -> AsyncIterator[Server]:
         slack = Web(_secret(settings.bot_token) or "", str(settings.slack_api_url))
         stack.push_async_callback(slack.close)
         bot = await _join(here, slack)
-        metrics = Metrics()
-        app = build_app(bot, _secret(settings.signing_secret), metrics.acknowledgement)
+        metrics, rush = Metrics(), Rush()
+        app = build_app(bot, _secret(settings.signing_secret), metrics.acknowledgement, rush)
 
         jobs = {topic: functools.partial(handle, bot) for topic, handle in bot.routes.jobs.items()}
-        worker = Worker(here.runner, jobs)
+        worker = Worker(here.runner, jobs, rush)
         here.database.on_queued = worker.wake
         worker.start()
         stack.push_async_callback(worker.stop)

@@ -12,6 +12,7 @@ from datetime import datetime, timedelta
 
 from sqlalchemy.exc import OperationalError
 
+from metamend_bot.rush import Rush
 from metamend_core.context import Context, Runner
 from metamend_core.jobs import Priority, TryLater, Undeliverable
 from metamend_core.ports.outbox import Claim
@@ -26,6 +27,8 @@ POLL_SECONDS = 1.0
 LONGEST_BACKOFF = 300
 MOST_CRASHES = 8
 _BATCH = 50
+# In a rush it slows to 20 jobs a second of each priority, which is still more than Slack takes.
+_RUSH_BATCH, _RUSH_PAUSE = 5, 0.25
 # How many lanes may be busy before a priority has to wait. So there is always room for a reply.
 _ROOM = {Priority.REPLY: 64, Priority.NORMAL: 32, Priority.BULK: 4}
 
@@ -54,8 +57,9 @@ class _Lane:
 
 
 class Worker:
-    def __init__(self, runner: Runner, handlers: Mapping[str, Handler]) -> None:
+    def __init__(self, runner: Runner, handlers: Mapping[str, Handler], rush: Rush) -> None:
         self._runner = runner
+        self._rush = rush
         self._handlers = handlers
         self._name = uuid.uuid4().hex
         self._woken = asyncio.Event()
@@ -85,11 +89,13 @@ class Worker:
 
     async def _keep_claiming(self) -> None:
         while not self._stopping:
+            if self._rush:
+                await asyncio.sleep(_RUSH_PAUSE)
             self._woken.clear()
-            wait = POLL_SECONDS
+            wait, batch = POLL_SECONDS, _RUSH_BATCH if self._rush else _BATCH
             try:
                 ends = _sure_until()
-                claims, due = await self._runner.write(self._claim, list(self._lanes))
+                claims, due = await self._runner.write(self._claim, list(self._lanes), batch)
                 for claim in claims:
                     self._enqueue(claim, ends)
                 if claims:
@@ -103,12 +109,14 @@ class Worker:
                 async with asyncio.timeout(wait):
                     await self._woken.wait()
 
-    def _claim(self, cx: Context, busy: list[tuple[int, str]]) -> tuple[list[Claim], datetime | None]:
+    def _claim(
+        self, cx: Context, busy: list[tuple[int, str]], batch: int
+    ) -> tuple[list[Claim], datetime | None]:
         claims: list[Claim] = []
         for priority, room in _ROOM.items():
             lanes = [lane for rank, lane in busy if rank == priority]
             if len(lanes) < room:
-                limit = room - len(lanes) if priority is Priority.BULK else _BATCH
+                limit = room - len(lanes) if priority is Priority.BULK else batch
                 claims += cx.db.outbox.claim(self._name, cx.now, cx.now + LEASE, limit, priority, lanes)
         return claims, None if claims else cx.db.outbox.next_due(cx.now)
 

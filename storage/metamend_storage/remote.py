@@ -61,7 +61,7 @@ class Remote:
             async with self._session.request(
                 method,
                 address,
-                proxy=await asyncio.to_thread(_proxy_for, address),
+                proxy=await asyncio.to_thread(proxy_for, address),
                 headers=headers,
                 params=query,
                 data=data,
@@ -92,7 +92,7 @@ class Remote:
             self._session = None
 
 
-def _proxy_for(url: URL) -> str | None:
+def proxy_for(url: URL) -> str | None:
     """aiohttp's `trust_env` also reads ~/.netrc, and a login there fails every call that has a token."""
     proxy = getproxies().get(url.scheme)
     return proxy if proxy and not proxy_bypass(url.host or "") else None

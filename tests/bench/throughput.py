@@ -7,6 +7,7 @@ The bots take turns for several rounds, and each figure is the median of its rou
 
 import argparse
 import asyncio
+import os
 import random
 import sqlite3
 import statistics
@@ -41,6 +42,11 @@ def query(path, statement):
         return connection.execute(statement).fetchall()
 
 
+def cpu_seconds(bot):
+    user, system = Path(f"/proc/{bot.process.pid}/stat").read_text().split()[13:15]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
 async def drained(path):
     """Seconds until every card is out."""
     began = time.perf_counter()
@@ -50,7 +56,7 @@ async def drained(path):
 
 
 async def measure(kind, assets, seed):
-    """For proposals and for approvals: the rate, the p99 in ms, and the rate until the last card is out."""
+    """For proposals and for approvals: the rate, the p99, the CPU time, and the rate until the last card is out."""
     owners = len(assets) // PER_OWNER
     chance = random.Random(seed)
     texts = [asset.document["description"][:200] for asset in assets if "description" in asset.document]
@@ -78,9 +84,16 @@ async def measure(kind, assets, seed):
                 await rig.load(bot.url, slack.signing_secret, [rig.command(0, "describe nothing at all")], 1)
 
                 async def run(bodies):
+                    cpu = cpu_seconds(bot)
                     seconds, waits = await rig.load(bot.url, slack.signing_secret, bodies)
+                    cpu = 1e6 * (cpu_seconds(bot) - cpu) / len(bodies)
                     later = await drained(database) if ours else 0
-                    return len(bodies) / seconds, rig.percentile(waits, 99), len(bodies) / (seconds + later)
+                    return (
+                        len(bodies) / seconds,
+                        rig.percentile(waits, 99),
+                        cpu,
+                        len(bodies) / (seconds + later),
+                    )
 
                 if ours:
                     await drained(database)
@@ -121,7 +134,9 @@ async def main(size, seed, rounds, kinds):
             for kind, runs in results.items()
         }
         rows = ((kind, *(f"{figure:,.0f}" for figure in figures)) for kind, figures in medians.items())
-        rig.print_table((title, "a second", "p99 ms", "a second, with every card out"), *rows, ())
+        rig.print_table(
+            (title, "a second", "p99 ms", "CPU µs each", "a second, with every card out"), *rows, ()
+        )
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ from datetime import timedelta
 import pytest
 
 from metamend_bot import worker
+from metamend_bot.rush import Rush
 from metamend_bot.scheduler import Scheduler, queue_due_chores
 from metamend_bot.worker import Unanswered, Worker
 from metamend_core.context import Runner
@@ -29,7 +30,7 @@ async def hire(runner, database):
     database.on_queued = lambda: [each.wake() for each in workers]
 
     def start(handler):
-        workers.append(Worker(runner, {"test": handler}))
+        workers.append(Worker(runner, {"test": handler}, Rush()))
         workers[-1].start()
         return workers[-1]
 

@@ -10,7 +10,9 @@ from prometheus_client import Histogram
 from slack_bolt.async_app import AsyncAck, AsyncApp
 from slack_bolt.authorization import AuthorizeResult
 from slack_sdk.web.async_client import AsyncWebClient
+from sqlalchemy.exc import DBAPIError
 
+from metamend_bot.rush import Rush
 from metamend_bot.slack import calls
 from metamend_bot.slack.blocks import Form, Message, line
 from metamend_bot.slack.routes import Bot, Listener
@@ -30,7 +32,7 @@ log = logging.getLogger(__name__)
 Ack = dict[str, Any] | None
 
 
-def build_app(bot: Bot, signing_secret: str | None, timing: Histogram) -> AsyncApp:
+def build_app(bot: Bot, signing_secret: str | None, timing: Histogram, rush: Rush) -> AsyncApp:
     workspace, routes = bot.workspace, bot.routes
     # Bolt's own authorisation answers 200 and skips the listener when auth.test fails, which loses events.
     identity = AuthorizeResult(
@@ -48,7 +50,7 @@ def build_app(bot: Bot, signing_secret: str | None, timing: Histogram) -> AsyncA
     logging.getLogger("slack_bolt.AsyncApp").addFilter(lambda record: "`token`" not in record.getMessage())
     app = AsyncApp(
         name="metamend",
-        # Listeners call Slack through `bot.web`, so this client has no token, and opens the socket.
+        # Listeners call Slack through `bot.web`, so this client has no token.
         client=AsyncWebClient(base_url=bot.web.client.base_url, session=bot.web.session),
         authorize=authorize,
         signing_secret=signing_secret,
@@ -61,7 +63,8 @@ def build_app(bot: Bot, signing_secret: str | None, timing: Histogram) -> AsyncA
             began, kind = time.perf_counter(), body.get("type", "command")
             visit = Visit.of(bot, body)
             try:
-                answer = await handle(visit)
+                with rush.request():
+                    answer = await handle(visit)
             except Refusal as refusal:
                 answer = await explain(visit, refusal)
             except Exception:
@@ -74,7 +77,7 @@ def build_app(bot: Bot, signing_secret: str | None, timing: Histogram) -> AsyncA
 
     async def heard(body: dict[str, Any]) -> None:
         if handle := routes.events.get(body["event"]["type"]):
-            with timing.labels("event").time():
+            with timing.labels("event").time(), rush.request():
                 await handle(bot, body)
 
     app.command(_ANY)(listen(_command, _refuse_command))
@@ -126,7 +129,14 @@ async def _refuse_click(visit: Visit, refusal: Refusal) -> Ack:
         task_id = refusal.task_id
         current = await visit.read(lambda cx, actor: card(look_at_task(cx, task_id), actor.handle))
         message = answers.before(str(refusal), current)
-    await visit.tell(message)
+    try:
+        await visit.tell(message)
+    except DBAPIError:
+        # With no outbox to put it in, the answer goes out before the acknowledgement.
+        if not visit.spot.response_url:
+            raise
+        private = {"replace_original": False, "response_type": "ephemeral"}
+        await visit.bot.web.respond(visit.spot.response_url, message.wire() | private)
     return None
 
 

@@ -8,9 +8,11 @@ from typing import Any
 import aiohttp
 from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
+from yarl import URL
 
 from metamend_bot.worker import Unanswered
 from metamend_core.jobs import TryLater, Undeliverable
+from metamend_storage.remote import proxy_for
 
 _TIMEOUT = aiohttp.ClientTimeout(total=10)
 _WRITES = ("chat.post", "chat.update", "views.", "files.complete")
@@ -43,11 +45,13 @@ class SlackLockedOut(TryLater):
 
 class Web:
     def __init__(self, token: str, base_url: str) -> None:
-        self.session = aiohttp.ClientSession(timeout=_TIMEOUT, trust_env=True)
+        self.session = aiohttp.ClientSession(timeout=_TIMEOUT)
         # The client would resend a post whose connection dropped, and so post it twice.
         self.client = AsyncWebClient(
             token, base_url.rstrip("/") + "/", session=self.session, retry_handlers=[]
         )
+        # The client has taken HTTPS_PROXY from the environment, and ignored NO_PROXY.
+        self.client.proxy = proxy_for(URL(base_url))
         self.scopes: frozenset[str] | None = None
         """What the token may do, as of the last `auth.test`."""
         self._paused: dict[tuple[str, str], float] = {}
@@ -94,7 +98,9 @@ class Web:
     async def respond(self, url: str, body: dict[str, Any]) -> bool:
         """Post to a response URL, which Slack sent us. False if it has expired or is used up."""
         try:
-            async with self.session.post(url, json=body, allow_redirects=False) as response:
+            async with self.session.post(
+                url, json=body, allow_redirects=False, proxy=self.client.proxy
+            ) as response:
                 if response.status == 429 or response.status >= 500:
                     fault = Unanswered if response.status in _GAVE_UP else TryLater
                     raise fault(f"Slack answered a response with {response.status}")

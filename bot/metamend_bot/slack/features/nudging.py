@@ -52,14 +52,17 @@ async def _look_again(bot: Bot, claim: Claim) -> None:
 async def _send_digest(bot: Bot, claim: Claim) -> Closing | None:
     wanted = msgspec.json.decode(claim.payload, type=Nudge)
 
-    def look(cx: Context) -> tuple[Address, Message] | None:
+    def look(cx: Context) -> tuple[Address, Message, bool] | None:
         to, work = address(cx, claim, Place(person=wanted.person)), digest_for(cx, wanted.person)
-        if to.posted is None and not (work.count and nudging.is_latest(cx, wanted)):
+        due = to.posted is not None or bool(work.count and nudging.is_latest(cx, wanted))
+        # After an unclear try the digest may be there, and then it has to be kept up.
+        if not due and claim.attempt == 1:
             return None
-        return to, digest(work, wanted.period, cx.db.tasks.get(wanted.answer) if wanted.answer else None)
+        answer = cx.db.tasks.get(wanted.answer) if wanted.answer else None
+        return to, digest(work, wanted.period, answer), due
 
     found = await bot.runner.read(look)
-    return await bot.courier.show(claim, *found) if found else None
+    return await bot.courier.show(claim, found[0], found[1], post=found[2]) if found else None
 
 
 async def _send_team_summary(bot: Bot, claim: Claim) -> Closing | None:
