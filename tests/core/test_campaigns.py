@@ -350,3 +350,13 @@ async def test_whatever_happens_people_are_asked_for_just_what_running_campaigns
             assert (await progress(company, campaign.id)).open == len(names)
             wanted |= names if campaign.state is State.RUNNING else set()
         assert await asked(company, BOB) == sorted(wanted & {*NAMES})
+
+
+@on_both_databases
+async def test_nothing_downstream_is_said_only_of_a_schema_that_lineage_touches(found):
+    built = table("dw.Marts.sales", upstream=["dw.raw.sales"], owners=[BOB])
+    names = ("dw.raw.spare", "dw.r_w.ledger", "dw.aw.ledger")
+    company = await found(documents=[built, *(table(name, owners=[BOB]) for name in names)])
+    await start(company)
+    entries = (await company.read(digest_for, BOB.handle)).gaps.top
+    assert {entry.task.asset for entry in entries if not entry.weight.suggestion} == {*names[1:]}

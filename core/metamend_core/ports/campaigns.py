@@ -54,4 +54,5 @@ class Campaigns(Protocol):
     def dependents(self, asset_ids: Collection[int], hidden: Collection[int] = ()) -> dict[int, int]:
         """How many assets are built directly from each, for those that have any."""
 
-    def any_lineage(self) -> bool: ...
+    def feeds_any(self, schema: str) -> bool:
+        """Whether anything is built from an asset of this schema. The empty name is the whole catalog."""

@@ -1,9 +1,10 @@
 """Queueing digests: one per person and period, whoever asks and however often."""
 
 from collections.abc import Sequence
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from metamend_core.campaigns import Campaign, Progress, State
 from metamend_core.context import Context, Runner
@@ -43,6 +44,8 @@ class TeamSummary(Struct, frozen=True):
 class _Latest(Struct, frozen=True):
     period: str
     at: datetime
+    campaign: int = 0
+    """The newest that it takes in."""
 
 
 async def nudge(runner: Runner, campaign_id: int | None = None) -> list[str]:
@@ -52,7 +55,7 @@ async def nudge(runner: Runner, campaign_id: int | None = None) -> list[str]:
 
 
 async def nudge_due(runner: Runner) -> None:
-    """The scheduler looks at each person once a period. What opens after that waits for the next."""
+    """The scheduler looks at each person once a period, and again for a campaign that cannot wait."""
     if due := await runner.read(_due_rhythms):
         await _finish_starts(runner)
         people = await runner.read(
@@ -63,7 +66,14 @@ async def nudge_due(runner: Runner) -> None:
 
 
 async def nudge_people(runner: Runner, people: Sequence[str]) -> list[str]:
-    return [who for who in people if await runner.read(_is_owed, who) and await runner.write(_queue, who)]
+    """Whoever has had this period's digest gets no second one, but finds newer campaigns in theirs."""
+    queued = []
+    for who in people:
+        if await runner.read(_is_owed, who):
+            queued += [who] if await runner.write(_queue, who) else []
+        elif await runner.read(_behind, who):
+            await runner.write(_bring_up_to_date, who)
+    return queued
 
 
 def look_again(cx: Context, handle: str) -> None:
@@ -117,29 +127,51 @@ def _queue(cx: Context, handle: str) -> bool:
     wanted = Nudge(handle, period.name)
     if not cx.db.memos.claim(f"{DIGEST}/{wanted.key}", period.end + _KEPT):
         return False
-    cx.db.memos.put(f"{DIGEST}/{handle}", period.end + _KEPT, _Latest(period.name, cx.now))
+    cx.db.memos.put(f"{DIGEST}/{handle}", period.end + _KEPT, _Latest(period.name, cx.now, _newest(cx)))
     cx.db.outbox.put([_job(wanted, Priority.BULK)], cx.now)
     return True
+
+
+def _newest(cx: Context, due_by: date | None = None) -> int:
+    running = (c for c in cx.db.campaigns.unclosed() if c.state is State.RUNNING)
+    return max((c.id for c in running if not due_by or (c.due and c.due <= due_by)), default=0)
+
+
+def _behind(cx: Context, handle: str) -> _Latest | None:
+    """This period's digest, if a campaign has started since it was sent."""
+    latest = cx.db.memos.get(f"{DIGEST}/{handle}", _Latest)
+    current = latest and latest.at >= rhythm_of(cx.org, handle).period(cx.now).start
+    return latest if latest and current and latest.campaign < _newest(cx) else None
+
+
+def _bring_up_to_date(cx: Context, handle: str) -> None:
+    if latest := _behind(cx, handle):
+        kept = rhythm_of(cx.org, handle).period(cx.now).end + _KEPT
+        cx.db.memos.put(f"{DIGEST}/{handle}", kept, replace(latest, campaign=_newest(cx)))
+        cx.db.outbox.put([_job(Nudge(handle, latest.period), Priority.BULK)], cx.now)
 
 
 def _job(wanted: Nudge, priority: Priority) -> Job:
     return Job(topic=DIGEST, key=wanted.key, lane=wanted.person, priority=priority, payload=wanted)
 
 
-def _due_rhythms(cx: Context) -> dict[Rhythm, Period]:
+def _due_rhythms(cx: Context) -> dict[Rhythm, tuple[Period, str]]:
+    """Each with the name of this look. A campaign that falls due before the next digest changes that name."""
     handles = ["", *(person.handle for person in cx.org.roster.people.values() if person.active)]
     periods = {rhythm: rhythm.due(cx.now) for rhythm in {rhythm_of(cx.org, handle) for handle in handles}}
-    return {
-        rhythm: period
+    looks = {
+        rhythm: (period, f"digests/{rhythm.name}/{period.name}/{_newest(cx, period.end.date())}")
         for rhythm, period in periods.items()
-        if period and not cx.db.memos.get(_looked(rhythm, period), bool)
+        if period
     }
+    return {rhythm: look for rhythm, look in looks.items() if not cx.db.memos.get(look[1], bool)}
 
 
-def _looked_at(cx: Context, due: dict[Rhythm, Period]) -> None:
-    for rhythm, period in due.items():
-        once = cx.db.memos.claim(_looked(rhythm, period), period.end + _KEPT, True)
-        if once and rhythm == rhythm_of(cx.org) and cx.policy.digests.team_channels:
+def _looked_at(cx: Context, due: dict[Rhythm, tuple[Period, str]]) -> None:
+    for rhythm, (period, look) in due.items():
+        cx.db.memos.claim(look, period.end + _KEPT, True)
+        wanted = rhythm == rhythm_of(cx.org) and cx.policy.digests.team_channels
+        if wanted and cx.db.memos.claim(f"{TEAM_SUMMARY}/{period.name}", period.end + _KEPT):
             teams = cx.org.teams.values()
             for summary in (TeamSummary(t.name, t.channel, period.name) for t in teams if t.channel):
                 key = f"{summary.team}/{period.name}"
@@ -149,5 +181,15 @@ def _looked_at(cx: Context, due: dict[Rhythm, Period]) -> None:
                 cx.db.outbox.put([job], cx.now)
 
 
-def _looked(rhythm: Rhythm, period: Period) -> str:
-    return f"digests/{rhythm.name}/{period.name}"
+def first_word(cx: Context, campaign: Campaign) -> str:
+    """When owners hear of a campaign that has just started, for its steward."""
+    rhythm = rhythm_of(cx.org)
+    end = rhythm.period(cx.now).end
+    day = rhythm.next_decent(end).astimezone(rhythm.zone)
+    usual = f"their next digest, by {day:%A} {day.day} {day:%B}"
+    if campaign.due and campaign.due <= end.date():
+        return (
+            "It is due soon, so owners get this period's digest in their working hours. Whoever has had it "
+            f"finds the campaign added there, and in {usual}."
+        )
+    return f"Owners hear of it in {usual}."

@@ -2,15 +2,17 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from datetime import date
+from datetime import UTC, date, tzinfo
+from functools import cache
 from heapq import nlargest
 
 from msgspec import Struct
 
 from metamend_core import tiering
-from metamend_core.assets import Asset
-from metamend_core.campaigns import DEPARTURES, NEW_OWNER, Plan
+from metamend_core.assets import Asset, AssetName
+from metamend_core.campaigns import DEPARTURES, NEW_OWNER, Plan, schema_of
 from metamend_core.context import Context
+from metamend_core.documents import UPSTREAM
 from metamend_core.org import Org
 from metamend_core.ports.campaigns import Ask
 from metamend_core.tasks import SUGGESTION, ChangeRequest, Task
@@ -51,6 +53,7 @@ class Digest(Struct, frozen=True):
     shares: Sequence[tuple[Plan, int]] = ()
     """The gaps by campaign. One that several want counts for the oldest."""
     suggestions: Pile = Pile()
+    zone: tzinfo = UTC
 
     @property
     def count(self) -> int:
@@ -82,6 +85,7 @@ def digest_for(cx: Context, handle: str) -> Digest:
         _pile(cx, gaps),
         sorted(shares, key=lambda share: share[0].due or date.max),
         _reviews(cx, handle, SUGGESTION),
+        cx.org.timezone(handle),
     )
 
 
@@ -106,13 +110,24 @@ def heaviest(cx: Context, asset_ids: dict[int, int], limit: int) -> dict[int, tu
     """Takes asset ids under any keys, and gives the heaviest in order under the same keys."""
     direct = cx.db.campaigns.dependents(set(asset_ids.values()))
     keys = nlargest(max(limit, _TRACED), asset_ids, key=lambda key: direct.get(asset_ids[key], 0))
-    # Where no lineage is known at all, "nothing downstream" would be a guess.
-    known = bool(direct) or (bool(keys) and cx.db.campaigns.any_lineage())
-    weighed = {}
-    for asset in cx.db.assets.several({asset_ids[key] for key in keys}):
-        downstream = cx.db.assets.downstream(asset, tiering.MOST_COUNTED + 1) if asset.id in direct else []
+    assets = {asset.id: asset for asset in cx.db.assets.several({asset_ids[key] for key in keys})}
+    fed: dict[int, list[AssetName]] = {}
+    topmost = 0
+    for key in keys:
+        asset = assets[asset_ids[key]]
+        fed[key] = cx.db.assets.downstream(asset, tiering.MOST_COUNTED + 1) if asset.id in direct else []
+        topmost += len(fed[key]) > tiering.MOST_COUNTED
+        if topmost == limit:
+            # Counting stops there, so no later one can rank above these.
+            break
+    feeds_any = cache(cx.db.campaigns.feeds_any)
+
+    def weigh(asset: Asset, downstream: list[AssetName]) -> tuple[Asset, Weight]:
+        # Where lineage does not reach, "nothing downstream" would be a guess.
+        if not (downstream or asset.document.get(UPSTREAM) or feeds_any(schema_of(asset.name))):
+            return asset, Weight()
         suggestion = tiering.suggest(list(cx.policy.tiers), asset.kind, downstream)
-        weight = Weight(len(downstream), tiering.reach(downstream), suggestion) if known else Weight()
-        weighed[asset.id] = (asset, weight)
-    top = nlargest(limit, keys, key=lambda key: weighed[asset_ids[key]][1].downstream)
-    return {key: weighed[asset_ids[key]] for key in top}
+        return asset, Weight(len(downstream), tiering.reach(downstream), suggestion)
+
+    top = nlargest(limit, fed, key=lambda key: len(fed[key]))
+    return {key: weigh(assets[asset_ids[key]], fed[key]) for key in top}

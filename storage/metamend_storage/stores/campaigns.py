@@ -1,3 +1,4 @@
+import re
 from collections.abc import Collection, Iterable, Sequence
 from datetime import date, datetime
 from typing import Any
@@ -20,6 +21,7 @@ from sqlalchemy import (
     update,
 )
 
+from metamend_core.assets import name_key
 from metamend_core.campaigns import DEPARTURES, Campaign, Hold, Progress, State
 from metamend_core.ports.campaigns import Ask
 from metamend_core.tasks import OpenTask, Status, Task
@@ -82,7 +84,8 @@ _DISMISSED = (
 _answer = tasks.alias("answer").c
 _ANSWERED = exists().where(
     _answer.asset_id == _t.asset_id,
-    _answer.live_key.is_not(None),
+    # The index settles this, so the task's own row is not read a second time.
+    _answer.live_key != _t.live_key,
     # A search for a piece of text that both databases have, and in which nothing is a wildcard.
     func.replace(_answer.fills, FENCE + _t.live_key + FENCE, "") != _answer.fills,
     (_answer.status == Status.APPLYING.value) | (_answer.proposer == bindparam("person")),
@@ -110,7 +113,7 @@ _DEPENDENTS = per_dialect(
         .group_by(assets.c.id)
     )
 )
-_ANY_LINEAGE = select(lineage.c.asset_id).limit(1)
+_FEEDS = select(lineage.c.asset_id).where(lineage.c.upstream.like(bindparam("pattern"), escape="/")).limit(1)
 _LARGEST_ID = 2**62
 _decoder = msgspec.json.Decoder(Campaign)
 
@@ -170,8 +173,10 @@ class SqlCampaigns(Store):
         rows = self.rows_for(_DEPENDENTS[self.dialect], list(asset_ids), hidden=to_json(hidden))
         return {row[0]: row[1] for row in rows}
 
-    def any_lineage(self) -> bool:
-        return self.run(_ANY_LINEAGE).first() is not None
+    def feeds_any(self, schema: str) -> bool:
+        # A key has the parts of a name backwards.
+        ending = "." + re.sub("[/%_]", r"/\g<0>", name_key(schema)) if schema else ""
+        return self.run(_FEEDS, {"pattern": f"%{ending}"}).first() is not None
 
 
 def _load(rows: Iterable[Any]) -> list[Campaign]:

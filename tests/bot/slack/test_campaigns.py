@@ -49,7 +49,7 @@ async def test_a_steward_previews_starts_and_steers(open_office, clock, monkeypa
     assert await office.tasks() == []
 
     await sam.submit()
-    await sam.click(await sam.sees("Campaign 1 has started"), "Send digests now")
+    await sam.click(await sam.sees("Campaign 1 has started", "by Monday 8 March"), "Send digests now")
     await sam.sees("4 digests on the way")
     await office.ann.sees("Tier <!channel> the shop: 2 for you, due 31 March")
     listing = (await sam.command("/meta campaign")).message
@@ -327,3 +327,32 @@ async def test_a_month_across_daylight_saving_and_a_restart(open_office):
     totals = {name: len(getattr(office, name).inbox) for name in people}
     assert totals == {"ann": 4, "bob": 1, "cat": 1, "dev": 4, "eve": 0, "kim": 3, "sam": 4, "zoe": 0}
     assert len(office.zoe.messages) == 4
+
+
+@pytest.mark.parametrize(("due", "digests"), [(date(2027, 3, 5), 1), (date(2027, 3, 31), 0)])
+async def test_a_campaign_that_starts_midweek_is_heard_of_before_it_is_due(open_office, clock, due, digests):
+    office = await open_office(clock=clock)
+    await office.tick(minutes=1)
+    await start(office, due=due)
+    for _ in range(2):
+        await office.tick(hours=1)
+    assert len(office.dev.inbox) == digests
+
+
+async def test_a_digest_that_was_sent_takes_in_a_later_campaign_without_a_second_message(open_office, clock):
+    office = await open_office(clock=clock)
+    await start(office)
+    digest = await nudged(office)
+    await start(office, "description", name="Describe it all")
+    assert await nudging.nudge(office.runner) == []
+    await digest.shows("Describe it all")
+    assert len(office.dev.inbox) == 1
+
+
+async def test_a_review_is_aged_by_the_days_of_its_reader(open_office):
+    clock = Clock(datetime(2027, 3, 3, 20, tzinfo=UTC))
+    members = [Member(m.id, m.name, m.email, guest=m.guest, tz="Asia/Tokyo") for m in MEMBERS]
+    office = await open_office(clock=clock, members=members)
+    await office.bob.command("/meta tier orders 2")
+    clock.advance(days=2)
+    assert "2 days ago" in (await nudged(office, "ann")).text

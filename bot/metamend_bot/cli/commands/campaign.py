@@ -9,7 +9,7 @@ from msgspec.structs import asdict
 from metamend_bot.cli.console import installed, json_option, print_json, print_table, say
 from metamend_bot.wiring import Installation
 from metamend_core.campaigns import UNOWNED, Scope, State
-from metamend_core.usecases import campaigning, enrol
+from metamend_core.usecases import campaigning, enrol, nudging
 from metamend_core.usecases.campaigning import Standing, find_campaign, standing
 from metamend_core.usecases.preview import Preview, preview, require_assets
 
@@ -74,7 +74,8 @@ async def start(
     if not now.progress.open:
         say("Nothing in its scope lacks that today. Any asset that comes to lack it will join.")
     elif campaign.state is State.RUNNING:
-        say("\nOwners hear of it in their next digest. To send this period's now: metamend nudge")
+        when = await runner.read(nudging.first_word, campaign)
+        say(f"\n{when} To send this period's digests now: metamend nudge")
     if now.teams.get(UNOWNED) and not runner.policy.stewards:
         say("The policy file names no stewards, so unowned assets go to domain stewards or workspace admins.")
     return None

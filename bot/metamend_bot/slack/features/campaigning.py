@@ -172,7 +172,7 @@ async def _confirmed(visit: Visit) -> dict[str, Any]:
         if plan is None:
             raise Refusal("This preview is more than a day old. Start again, to see the numbers of today.")
         campaign, new = campaigning.start(cx, actor, plan)
-        replies.reply(cx, visit.spot, views.started(campaign, new=new))
+        replies.reply(cx, visit.spot, views.started(campaign, nudging.first_word(cx, campaign), new=new))
 
     await visit.write(run)
     return {"response_action": "clear"}

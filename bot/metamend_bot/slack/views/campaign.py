@@ -114,7 +114,7 @@ def preview_form(found: Preview, org: Org, today: date, key: str) -> Form:
         blocks.append(b.rich(b.paragraph(b.bold(f"{org.name(found.lead)} would get")), message))
     if not found.covered:
         return Form("Preview", blocks)
-    blocks.append(b.context("Starting sends nothing. Each person hears of it in their next digest."))
+    blocks.append(b.context("Its tasks send no messages. Each person hears of it in their digest."))
     return Form("Preview", blocks, CampaignAction.START, "Start", "Back", key)
 
 
@@ -131,12 +131,12 @@ def preview_sentences(found: Preview) -> list[str]:
     return [sentence for sentence in sentences if isinstance(sentence, str)]
 
 
-def started(campaign: Campaign, *, new: bool) -> Message:
+def started(campaign: Campaign, first_word: str, *, new: bool) -> Message:
     if not new:
         return Message(
             f"Campaign {campaign.id} ({campaign.name}) asks for just that already, and is {campaign.state}."
         )
-    words = f"Campaign {campaign.id} has started: {campaign.name}. Owners hear of it in their next digest."
+    words = f"Campaign {campaign.id} has started: {campaign.name}. {first_word}"
     buttons = b.actions(_nudge_button(campaign), b.button("Details", CampaignAction.SHOW, campaign.id))
     return Message(words, [b.line(words), buttons])
 

@@ -101,10 +101,13 @@ def _piles(work: Digest) -> list[tuple[str, Pile]]:
 
 def _headline(work: Digest) -> str:
     needs = {plan.need for plan, _ in work.shares}
-    what = needs.pop().plural(work.org.policy.fields) if len(needs) == 1 else "values"
-    gaps = b.counted(work.gaps.count, f"missing {what[:-1]}")
-    if what.startswith("column "):
-        gaps = f"{b.counted(work.gaps.count, 'asset')} with missing {what}"
+    gaps = b.counted(work.gaps.count, "missing value")
+    if len(needs) == 1:
+        need, fields = needs.pop(), work.org.policy.fields
+        missing = f"missing {need.plural(fields)}"
+        gaps = b.counted(work.gaps.count, f"missing {fields[need.field].noun}", missing)
+        if need.every_column:
+            gaps = f"{b.counted(work.gaps.count, 'asset')} with {missing}"
     parts = (
         work.reviews.count and b.counted(work.reviews.count, "review"),
         work.requests.count and b.counted(work.requests.count, "request"),
@@ -157,7 +160,7 @@ def _about(entry: Entry, work: Digest) -> str:
     what = gist(task, work.org, 120)
     parts = [what[:1].upper() + what[1:], _TROUBLE.get(task.status, "")]
     if task.proposers:
-        days = (work.today - task.created_at.date()).days
+        days = (work.today - task.created_at.astimezone(work.zone).date()).days
         age = f", {b.counted(days, 'day')} ago" if days > 1 else ""
         parts.append(f"from {b.cut(work.org.name(task.proposers[0]), 40)}{age}")
     if weight.suggestion and isinstance(task, OpenTask) and task.need.field == "tier":
