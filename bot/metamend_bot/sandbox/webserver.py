@@ -40,7 +40,6 @@ _APP_AT_FAULT = {
     "expired_trigger_id",
     "exchanged_trigger_id",
     "cant_update_message",
-    "file_not_found",
     "used_url",
 }
 

@@ -67,13 +67,12 @@ async def test_nor_does_one_that_was_shared_after_the_command(office):
     ],
 )
 async def test_a_retry_posts_nothing_twice(open_office, method, fault):
-    # Completing a file again is how the bot learns that it is there, and the sandbox notes the refusal.
     office = await open_office(faults=True)
     office.slack.fail(method, fault)
     await office.cat.command("/meta report")
     await until(lambda: office.read(lambda cx: not cx.db.connection.execute(REPORT_JOBS).first()))
     assert (len(reports(office.cat)), len(charts(office)), len(office.cat.inbox)) == (1, 1, 2)
-    assert set(office.slack.violations) <= {"files.completeUploadExternal: file_not_found"}
+    assert not office.slack.violations
 
 
 async def test_the_text_stands_when_the_chart_is_refused(office):

@@ -1,10 +1,9 @@
-import io
-import sys
 from pathlib import Path
 
 import click
 
 from metamend_bot.cli.console import installed
+from metamend_bot.cli.output import data_out
 from metamend_bot.wiring import Installation
 
 
@@ -18,8 +17,5 @@ async def command(here: Installation, file: Path | None) -> None:
     if file and file.name != "-":
         click.echo(f"Assets written to {file}: {await export_to(here.runner, file):,}.", err=True)
         return
-    out = io.TextIOWrapper(sys.stdout.buffer, encoding="utf-8", newline="")
-    try:
+    with data_out() as out:
         await export(here.runner, out)
-    finally:
-        out.detach()
