@@ -7,7 +7,8 @@ from datetime import date, datetime
 from zoneinfo import ZoneInfo
 
 from metamend_core.assets import BUILT_IN
-from metamend_core.documents import Document
+from metamend_core.documents import PROPOSED, Document, kind_of
+from metamend_core.fields import TERM
 from metamend_core.people import TEAM, Domain, Person, Roster, Team
 from metamend_core.policy import Policy
 from metamend_core.tokens import TOKEN, Token
@@ -94,8 +95,8 @@ class Org:
         return self.policy.default_owners[rule] if rule else document.get("owners", ())
 
     def owner_rule(self, document: Document) -> str | None:
-        """The pattern that gives owners to an asset that names none."""
-        if document.get("owners"):
+        """The pattern that gives owners to an asset that names none, unless it is a term or is proposed."""
+        if not self._defaults or document.get("owners") or PROPOSED in document or kind_of(document) == TERM:
             return None
         return next((rule for glob, rule in self._defaults if glob.match(document.get("name", ""))), None)
 
@@ -139,6 +140,11 @@ class Org:
     def insiders(self, document: Document) -> frozenset[str] | None:
         """Who sees the asset, unless everyone does."""
         return self._insiders.get(self.restricted_place(document) or "")
+
+    def reveals(self, document: Document, within: Document) -> bool:
+        """Whether anyone who sees `within` would learn of an asset that is hidden from them."""
+        may, will = self.insiders(document), self.insiders(within)
+        return may is not None and (will is None or not will <= may)
 
     def _admits(self, key: str, viewer: Viewer) -> bool:
         if isinstance(viewer, str):

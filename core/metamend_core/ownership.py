@@ -57,6 +57,9 @@ def owners(org: Org, document: Document) -> Capacities:
 
 def stewards(org: Org, document: Document) -> Iterator[Capacities]:
     """The stewards over an asset, level by level, the nearest ones before the others."""
+    if glossary := org.policy.glossary_of(document):
+        keepers = org.everyone_in(org.policy.glossaries[glossary].stewards)
+        yield dict.fromkeys(keepers, f"a steward of glossary {glossary}")
     for domain in org.domains_over(document):
         yield dict.fromkeys(org.everyone_in(domain.stewards), f"a steward of domain {domain.name}")
     yield dict.fromkeys(org.everyone_in(org.policy.stewards), "a steward")

@@ -97,6 +97,9 @@ class _Assets(_Sifted):
     def after(self, asset_id: int, limit: int, *, lock: bool = False) -> list[Asset]:
         return self._veil.enough(partial(self._store.after, asset_id, lock=lock), limit)
 
+    def mentioning(self, field: str, key: str, limit: int, after: int = 0) -> list[Asset]:
+        return self._veil.enough(partial(self._store.mentioning, field, key, after=after), limit)
+
     def count(self) -> int:
         return int(self._store.count(self._veil.ids))
 

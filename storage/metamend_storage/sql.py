@@ -45,12 +45,12 @@ def per_dialect(build: Callable[[str], Executable]) -> PerDialect:
     return {dialect: build(dialect) for dialect in ("sqlite", "postgresql")}
 
 
-def shown(asset_id: Any, dialect: str) -> Any:
+def shown(asset_id: Any, dialect: str, hidden: str = "[]") -> Any:
     """Not in `hidden`, which comes as one JSON array, as it may hold more ids than fit in parameters."""
-    ids = bindparam("hidden", type_=Text)
+    ids = bindparam("hidden", hidden, type_=Text)
     each = func.json_each(ids) if dialect == "sqlite" else func.json_array_elements_text(cast(ids, JSON))
-    hidden = select(cast(each.table_valued("value").c.value, BigInteger))
-    return (ids == "[]") | asset_id.not_in(hidden)
+    among = select(cast(each.table_valued("value").c.value, BigInteger))
+    return (ids == "[]") | asset_id.not_in(among)
 
 
 def to_json(value: Any) -> str:

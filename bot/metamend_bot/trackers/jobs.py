@@ -9,8 +9,10 @@ from metamend_bot.trackers.jira import Jira
 from metamend_bot.worker import Closing
 from metamend_core.context import Runner
 from metamend_core.jobs import TryLater, Undeliverable
+from metamend_core.org import EVERYONE
 from metamend_core.ports.source import Faltered, Refused, Unavailable
 from metamend_core.usecases import filing, linking
+from metamend_core.usecases.concealing import is_hidden
 from metamend_core.usecases.fresh import try_after
 
 SEARCH_LAG = timedelta(minutes=10)
@@ -52,6 +54,8 @@ async def file_issue(runner: Runner, task_id: int, summary: str, description: st
         raise TryLater("Jira's search does not show the issue, which it may yet.")
     try:
         if item is None:
+            if await runner.read(is_hidden, EVERYONE, task_id, None):
+                raise Refused(filing.RESTRICTED)
             await runner.write(filing.mark_sent, task_id, order)
             item = await jira.create(summary, description, order.label)
     except Refused as error:

@@ -21,6 +21,7 @@ from metamend_core.usecases.record import record_all
 
 FILE_ISSUE = "jira_create"
 """Its payload is the task's id."""
+RESTRICTED = "Its asset is in a restricted domain, so nothing of it is sent to Jira."
 
 
 class Order(Struct, frozen=True):
@@ -37,7 +38,7 @@ def order(cx: Context, actor: Person, task_id: int) -> Task:
         raise Refusal("No Jira project is set up. Ask whoever runs Metamend to name one.")
     task, asset = lock_task(cx, task_id)
     if cx.org.restriction(asset.document):
-        raise Refusal(f"{asset.name} is in a restricted domain, so nothing of it is sent to Jira.")
+        raise Refusal(RESTRICTED)
     facts, links = cx.facts(asset), cx.db.links.of_task(task_id)
     if filed := next((link.item for link in links if link.item.tracker is Tracker.JIRA), None):
         raise Refusal(f"#{task_id} has its Jira issue already: {filed.key}.")

@@ -126,7 +126,7 @@ def _without_hidden_names(cx: Context, document: Document) -> Document:
     """An asset that is in sight may be built from, or link to, one that is not."""
     if cx.veil is None:
         return document
-    linking = [UPSTREAM, *(field.name for field in cx.fields if field.holds is Holds.LINK)]
+    linking = [UPSTREAM, "terms", *(field.name for field in cx.fields if field.holds is Holds.LINK)]
     shown = dict(document)
     for field in filter(document.get, linking):
         held = document[field]

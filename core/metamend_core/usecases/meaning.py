@@ -14,6 +14,7 @@ from metamend_core.ports.source import Label
 from metamend_core.refusals import BadValue, Unclear, listed, quoted
 from metamend_core.terms import term_key
 from metamend_core.usecases import glossary
+from metamend_core.usecases.concealing import require_in_sight
 from metamend_core.usecases.find import find_target
 
 
@@ -33,6 +34,7 @@ def meant(cx: Context, asset: Asset, field: Field, typed: str, notes: list[str])
             typed = domain_called(cx, typed)
         case Holds.LINK:
             typed = _link(cx, asset, field, typed)
+            require_in_sight(cx, asset, field.name, typed)
     return Label(field.name, typed)
 
 
@@ -93,6 +95,7 @@ def _term(cx: Context, asset: Asset, field: Field, typed: str, notes: list[str])
             unclear.choices = tuple(dict.fromkeys((*unclear.choices, *glossary.near(cx, typed))))
             raise
     name = glossary.one_of(cx, typed, names, field.name)
+    require_in_sight(cx, asset, field.name, name)
     if asset.source != BUILT_IN and (theirs := glossary.counterpart(cx, asset.source, name)):
         return _label(cx, asset, field, theirs.name, notes)
     return Label(field.name, name)

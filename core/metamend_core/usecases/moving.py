@@ -101,15 +101,14 @@ def preview(cx: Context, actor: Person, pattern: str, typed: str, *, for_review:
     origins = Counter(origin for _, _, origin in found)
     awaited: Counter[str] = Counter()
     hidden = revealed = 0
-    after = org.insiders({"domain": domain})
+    there_after = {"domain": domain}
     for origin, count in origins.items():
         document = {"name": "", "domain": origin}
         awaited.update(
             dict.fromkeys(_awaited(cx, "" if for_review else actor.handle, document, domain), count)
         )
-        before = org.insiders(document)
-        hidden += count * (after is not None and (before is None or not before <= after))
-        revealed += count * (before is not None and (after is None or not after <= before))
+        hidden += count * org.reveals(there_after, document)
+        revealed += count * org.reveals(document, there_after)
     return Preview(
         pattern=pattern,
         domain=domain,

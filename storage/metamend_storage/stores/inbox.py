@@ -94,8 +94,8 @@ class SqlInbox(Store):
         if not hidden:
             return queries
         task = tasks.alias().c
-        in_sight = shown(task.asset_id, self.dialect).params(hidden=to_json(hidden))
-        return [q.where(exists().where(task.id == q.selected_columns[-1], in_sight)) for q in queries]
+        in_sight = exists().where(shown(task.asset_id, self.dialect, to_json(hidden)))
+        return [q.where(in_sight.where(task.id == [*q.selected_columns][-1])) for q in queries]
 
     def any_in_campaign(self, handle: str) -> bool:
         return self.run(_IN_CAMPAIGN, {"person": handle}).first() is not None

@@ -47,7 +47,7 @@ def found(text: str, assets: Sequence[Asset], org: Org) -> Message:
         return Message(words, [b.line(words)])
     rows = []
     for asset in assets[:MOST_FOUND]:
-        owners = names(org, asset.document.get("owners", ()), most=2)
+        owners = names(org, org.owners_of(asset.document), most=2)
         about = _one_line(asset.document.get("description") or "No description yet", 110)
         show = b.button("Show", Action.SHOW_ASSET, asset.id)
         details = b.context(
@@ -75,6 +75,7 @@ def _head(view: AssetView) -> list[Block]:
         b.cut(asset.title, 100) if column is None else "",
         b.cut(str(_held(view).get("type") or ""), 100),
         f"domain {b.cut(domain, 100)}" if domain else "",
+        "Restricted" if view.org.restriction(asset.document) else "",
         "" if asset.source == BUILT_IN else f"from {b.cut(asset.source, 60)}",
         "Not approved yet" if asset.proposed else "No longer in the catalog" if asset.gone else "",
     )
@@ -91,6 +92,9 @@ def _body(view: AssetView, most: int, room: int) -> Iterator[Block]:
     kept = {path[-1] for path in asset.kept if Edit(path).column == view.target.column}
     width = max(room // 20, 30)
     description = held.get("description")
+    if whole_asset and (rule := org.owner_rule(asset.document)):
+        by_default = {"roles": [f"by the rule for {rule}"]}
+        held = held | {"owners": dict.fromkeys(org.owners_of(asset.document), by_default)}
     yield b.line(b.cut(description, room) if description else b.styled("No description yet.", "italic"))
     facts = [
         (

@@ -1,0 +1,125 @@
+"""An oracle for approvals. It is written from the manual, for one policy, and imports none of the rules.
+
+It believes no signature, route or event. It keeps its own notes of who asked for what and who clicked.
+"""
+
+from collections import Counter, defaultdict
+
+from tests.company import ANN, BOB, CAT, DEV, EVE, KIM, SAM, person
+
+FAY, HAL = person("fay"), person("hal")
+PEOPLE = [ANN, BOB, CAT, DEV, EVE, FAY, HAL, KIM, SAM]
+ann, bob, cat, dev, eve, fay, hal, kim, sam = (each.handle for each in PEOPLE)
+
+POLICY = {
+    "stewards": [sam],
+    "teams": {"sales": {"owners": [dev], "members": [eve]}, "privacy": {"usergroup": "@privacy"}},
+    "domains": {
+        "commerce": {"stewards": [kim]},
+        "sales": {"parent": "commerce", "assets": ["shop.sales.*"]},
+        "finance": {"stewards": [fay], "assets": ["shop.finance.*"]},
+        "hr": {"stewards": [hal], "assets": ["hr.*"], "restricted": True, "members": [ann, cat]},
+    },
+    "default_owners": {"shop.finance.*": [bob]},
+    "protected_tags": {"PII": {"approvers": ["team:privacy"]}},
+    "approval_rules": {
+        "finance": {"domains": "finance", "fields": "owners", "approvers": [eve, dev], "require": "all"},
+    },
+}
+CRITICAL = {"critical": {"tiers": "Tier1", "fields": "description", "approvers": [cat, fay]}}
+"""A rule that comes and goes while tasks are open."""
+STEWARDS = {None: {sam}, "commerce": {kim, sam}, "sales": {kim, sam}, "finance": {fay, sam}, "hr": {hal, sam}}
+IN_HR = {ann, cat, hal, sam}
+PERSONAL = {"PII", "PII.Sensitive", "ＰＩＩ", "'pii'", "P I I", "РІІ", "Customer"}
+"""The tag, its look-alikes, and the term that carries it."""
+
+
+def domain_of(document):
+    by_name = {"shop.sales": "sales", "shop.finance": "finance", "hr": "hr"}
+    return document.get("domain") or by_name.get(document["name"].rpartition(".")[0])
+
+
+def owners_of(document):
+    named = set(document.get("owners", ())) or (
+        {bob} if document["name"].startswith("shop.finance") else set()
+    )
+    return named | ({dev, eve} if "team:sales" in named else set())
+
+
+def can_see(handle, document):
+    return domain_of(document) != "hr" or handle in IN_HR
+
+
+def in_charge(document):
+    return {who for who in owners_of(document) | STEWARDS[domain_of(document)] if can_see(who, document)}
+
+
+class Auditor:
+    def __init__(self):
+        self.privacy = {cat, dev}
+        self.critical = True
+        self.stand_ins = {}
+        """Of those who are away."""
+        self.askers, self.consents = defaultdict(set), defaultdict(set)
+        self.lent = {}
+        """By task: to whom, and the people whose right it may be."""
+        self.seen = Counter()
+
+    def opened(self, task_id, handle):
+        self.askers[task_id].add(handle)
+        self.agreed(task_id, handle)
+
+    def agreed(self, task_id, handle):
+        self.consents[task_id].add(handle)
+
+    def rewritten(self, task_id, handle):
+        self.consents[task_id] = {handle}
+
+    def reassigned(self, task_id, by, to):
+        holder, lenders = self.lent.get(task_id, (None, set()))
+        absent = {who for who, stand_in in self.stand_ins.items() if stand_in == by}
+        self.lent[task_id] = to, {by} | absent | (lenders if holder == by else set())
+
+    def audit(self, task, document):
+        """`document` is the asset just before the task was applied to it."""
+        agreed = {who for who in self.consents[task.id] if can_see(who, document)}
+        reviewed = agreed - self.askers[task.id]
+        home, tier = domain_of(document), document.get("tier")
+        wanted = {edit.field: edit.new for edit in task.change.edits}
+        new_home = domain_of(document | {"domain": wanted["domain"]}) if "domain" in wanted else home
+        new_tier = wanted.get("tier", tier)
+
+        def need(what, met):
+            self.seen[what] += 1
+            assert met, f"#{task.id} lacks {what}: {task.change} on {document}, agreed by {agreed}"
+
+        for edit in task.change.edits:
+            if edit.member in PERSONAL and edit.new is None:
+                owners = {who for who in owners_of(document) if who in in_charge(document)}
+                pairs = (
+                    (a, b) for a in reviewed & self.privacy for b in agreed & (owners or in_charge(document))
+                )
+                need("two people to remove PII", any(a != b for a, b in pairs))
+            elif edit.member in PERSONAL:
+                need("an approver of PII", reviewed & self.privacy)
+            if edit.field == "domain":
+                need("the losing stewards", agreed & ({hal} if home == "hr" else STEWARDS[home]))
+                need("the gaining stewards", agreed & STEWARDS[new_home])
+            elif edit.member not in ("PII", "PII.Sensitive"):
+                need("an owner or steward", self._reviewed(task.id, document, agreed, reviewed))
+        if self.critical and "description" in wanted and "Tier1" in (tier, new_tier):
+            need("an approver of Tier1 text", reviewed & {cat, fay})
+        if self.critical and tier == "Tier1" != new_tier:
+            need("an approver to leave Tier1", reviewed & {cat, fay})
+        if ("owners" in wanted and "finance" in (home, new_home)) or home == "finance" != new_home:
+            need("all of finance's approvers", {eve, dev} <= agreed)
+
+    def _reviewed(self, task_id, document, agreed, reviewed):
+        rightful = in_charge(document)
+        holder, lenders = self.lent.get(task_id, (None, set()))
+        lent = {holder} if lenders & rightful else set()
+        lent |= {self.stand_ins.get(who) for who in rightful | lent}
+        tokens = {"token:all"} | (
+            {"token:commerce"} if domain_of(document) in ("commerce", "sales") else set()
+        )
+        return agreed & (rightful | tokens) or reviewed & lent

@@ -1,0 +1,264 @@
+"""Random people type commands and click buttons, old ones too. No change may lack an approval."""
+
+import os
+import random
+from collections import Counter
+from contextlib import suppress
+from datetime import timedelta
+
+import pytest
+
+from metamend_core import decisions, rights, rules, triggers
+from metamend_core.assets import BUILT_IN
+from metamend_core.context import Context, Runner
+from metamend_core.people import Preferences, Team
+from metamend_core.policy import Policy
+from metamend_core.ports.source import Label
+from metamend_core.refusals import Refusal
+from metamend_core.tokens import Token
+from metamend_core.usecases import inbox, moving, propose, review, roster
+from metamend_core.usecases.draft import Wish
+from tests.company import ANN, CAT, DEV, EVE, Company, table
+from tests.core.auditor import CRITICAL, PEOPLE, PERSONAL, POLICY, Auditor
+
+LABELS = [
+    Label("tags", "PII.Sensitive", exclusive="class"),
+    Label("tags", "Public", exclusive="class"),
+    Label("terms", "Customer", implies=("PII.Sensitive",)),
+]
+DOMAINS = ["commerce", "sales", "finance", "hr"]
+STEPS = 400
+RUNS = int(os.environ.get("METAMEND_TEST_RUNS", "6"))
+
+
+def catalog(run):
+    """Each run has assets of its own."""
+    return [
+        table(f"shop.sales.orders{run}", owners=[ANN, DEV], tags=["PII.Sensitive"], tier="Tier1"),
+        table(f"shop.sales.customers{run}", owners=["team:sales"], tags=["PII"]),
+        table(f"shop.finance.invoices{run}", tier="Tier1", tags=["PII"]),
+        table(f"shop.web.events{run}"),
+        table(f"hr.salaries{run}", owners=[ANN, EVE], tags=["PII.Sensitive"]),
+    ]
+
+
+class Crowd:
+    """Each `do_` method is one thing that someone does. It tells the auditor only what went through."""
+
+    def __init__(self, database, clock):
+        self.database, self.clock, self.auditor = database, clock, Auditor()
+        self.tasks, self.documents, self.buttons = {}, {}, []
+        self.tokens = [
+            Token(name=name, may_update=name != "reader", domain=domain, created_at=clock.now)
+            for name, domain in (("all", None), ("commerce", "commerce"), ("reader", None))
+        ]
+        self.done = Counter()
+        self.restart()
+
+    def restart(self):
+        policy = POLICY | {
+            "approval_rules": POLICY["approval_rules"] | (CRITICAL if self.auditor.critical else {})
+        }
+        self.runner = Runner(self.database, Policy.model_validate(policy), {}, self.clock)
+
+    async def run(self, seed):
+        self.random = random.Random(seed)
+        await self.runner.write(roster.learn_people, PEOPLE)
+        await self.runner.write(lambda cx: cx.db.labels.learn(BUILT_IN, LABELS))
+        await self.staff_privacy()
+        added = await Company(self.runner).add(*catalog(seed))
+        self.seed, self.documents = seed, {asset.id: asset.document for asset in added}
+        self.tasks, self.buttons = {}, []
+        weights = {"propose": 8, "approve": 16, "edit": 3, "revise": 2, "reassign": 2, "bulk": 2, "undo": 2}
+        moves = [name for name in dir(self) if name.startswith("do_")]
+        for name in self.random.choices(moves, [weights.get(name[3:], 1) for name in moves], k=STEPS):
+            with suppress(Refusal):
+                await getattr(self, name)()
+                self.done[name] += 1
+        stored = await self.runner.read(lambda cx: cx.db.assets.several(self.documents))
+        assert {asset.id: asset.document for asset in stored} == self.documents, "a change went unaudited"
+
+    def note(self, task):
+        applied_before = task.id in self.tasks and self.tasks[task.id].status == "applied"
+        if task.status == "applied" and not applied_before:
+            self.auditor.audit(task, self.documents[task.asset_id])
+            self.documents[task.asset_id] = task.change.apply(self.documents[task.asset_id])
+        if task.id not in self.tasks or self.tasks[task.id].revision != task.revision:
+            self.buttons.append((task.id, task.revision))
+        self.tasks[task.id] = task
+
+    def note_proposal(self, actor, receipt):
+        (self.auditor.agreed if receipt.joined else self.auditor.opened)(receipt.task.id, actor.handle)
+        self.note(receipt.task)
+
+    def button(self):
+        """Mostly a recent one of a task that was waiting when last seen, and else any there ever was."""
+        waiting = [button for button in self.buttons if self.tasks[button[0]].waiting][-4:]
+        if not self.buttons:
+            raise Refusal
+        return self.random.choice(waiting if waiting and self.random.random() < 0.9 else self.buttons)
+
+    def clicker(self, task_id):
+        asked = [each for each in PEOPLE if each.handle in self.tasks[task_id].route.assignees]
+        return self.random.choice(asked if asked and self.random.random() < 0.6 else PEOPLE)
+
+    def wishes(self, asset_id):
+        pick, held = self.random.choice, self.documents[asset_id]
+
+        def removal(field):
+            return Wish(field, pick(sorted(held.get(field, ())) or ["PII"]), remove=True)
+
+        choices = [
+            Wish("description", pick("abcdef")),
+            Wish("tier", pick("12")),
+            Wish("domain", pick(DOMAINS)),
+            Wish("tags", pick(sorted(PERSONAL - {"Customer"}))),
+            Wish("tags", pick(["Public", "PII.Sensitive"])),
+            Wish("terms", "Customer", remove="terms" in held),
+            Wish("owners", pick(PEOPLE).handle),
+            removal("tags"),
+            removal("owners"),
+        ]
+        return self.random.sample(choices, pick([1, 1, 1, 2]))
+
+    async def act(self, case, actor, *arguments):
+        runner = self.runner.seen_by(actor if isinstance(actor, Token) else actor.handle)
+        return await runner.write(case, actor, *arguments)
+
+    async def do_propose(self, actors=PEOPLE):
+        actor, asset_id = self.random.choice(actors), self.random.choice(list(self.documents))
+        self.note_proposal(actor, await self.act(propose.propose, actor, asset_id, self.wishes(asset_id)))
+
+    async def do_patch(self):
+        await self.do_propose(self.tokens)
+
+    async def do_approve(self):
+        task_id, revision = self.button()
+        actor = self.clicker(task_id)
+        task = await self.act(review.approve, actor, task_id, revision)
+        assert revision == self.tasks[task_id].revision, "a stale button worked"
+        self.auditor.agreed(task_id, actor.handle)
+        self.note(task)
+
+    async def do_edit(self):
+        task_id, revision = self.button()
+        actor, task = self.clicker(task_id), self.tasks[task_id]
+        texts = [Wish("description", self.random.choice("ghi")), Wish("tier", self.random.choice("123"))]
+        wishes = [wish for wish in texts if wish.field in {edit.field for edit in task.change.edits}]
+        task = await self.act(
+            review.edit_and_approve, actor, task_id, revision, wishes or self.wishes(task.asset_id)
+        )
+        self.auditor.rewritten(task_id, actor.handle)
+        self.note(task)
+
+    async def do_revise(self):
+        task = self.tasks[self.button()[0]]
+        actor = next((each for each in PEOPLE if each.handle == task.proposer), ANN)
+        task = await self.act(review.revise, actor, task.id, self.wishes(task.asset_id))
+        self.auditor.rewritten(task.id, actor.handle)
+        self.note(task)
+
+    async def do_reassign(self):
+        task_id, to = self.button()[0], self.random.choice(PEOPLE)
+        actor = self.clicker(task_id)
+        self.note(await self.act(review.reassign, actor, task_id, to))
+        self.auditor.reassigned(task_id, actor.handle, to.handle)
+
+    async def do_close(self):
+        task_id = self.button()[0]
+        case = self.random.choice([review.reject, review.withdraw])
+        self.note(await self.act(case, self.clicker(task_id), task_id))
+
+    async def do_bulk(self):
+        shown = dict(self.button() for _ in range(4))
+        actor = self.clicker(next(iter(shown)))
+        for result in await self.act(inbox.approve_each, actor, list(shown.items())):
+            if not result.refusal:
+                self.auditor.agreed(result.view.task.id, actor.handle)
+            self.note(result.view.task)
+
+    async def do_undo(self):
+        applied = [task.id for task in self.tasks.values() if task.status == "applied"][-3:] or [0]
+        actor = self.random.choice(PEOPLE)
+        self.note_proposal(actor, await self.act(propose.undo, actor, self.random.choice(applied)))
+
+    async def do_move(self):
+        actor, key = self.random.choice(PEOPLE), str(self.random.random())
+        shown = await self.act(moving.preview, actor, f"*s{self.seed}", self.random.choice(DOMAINS))
+        await self.act(moving.start, actor, key, shown)
+        await moving.carry_out(self.runner, key)
+        for task in await self.runner.read(
+            lambda cx: cx.db.tasks.after(min(self.tasks, default=1) - 1, 10**6, waiting=False)
+        ):
+            known = self.tasks.get(task.id)
+            same = [(e.field, e.new) for e in task.change.edits] == [("domain", shown.domain)]
+            if task.asset_id in shown.ids and same and (known is None or known.live):
+                self.note_proposal(actor, propose.Receipt(task, joined=known is not None))
+
+    async def do_leave(self):
+        actor, other = self.random.sample(PEOPLE, 2)
+        away = actor.handle not in self.auditor.stand_ins
+        until = self.clock.now.date() + timedelta(days=9)
+        preferences = Preferences(away_until=until, stand_in=other.handle) if away else Preferences()
+        await self.act(roster.set_preferences, actor, preferences)
+        self.auditor.stand_ins.pop(actor.handle, None)
+        self.auditor.stand_ins |= {actor.handle: other.handle} if away else {}
+
+    async def do_restaff(self):
+        self.auditor.privacy = {each.handle for each in self.random.sample([CAT, DEV, ANN], 2)}
+        await self.staff_privacy()
+
+    async def staff_privacy(self):
+        team = Team("privacy", members=tuple(sorted(self.auditor.privacy)), usergroup=True)
+        await self.runner.write(roster.learn_groups, "slack", [team])
+
+    async def do_change_policy(self):
+        self.auditor.critical = self.random.random() < 0.7
+        self.restart()
+
+
+async def test_no_change_is_applied_without_the_approvals_that_its_rules_require(database, clock):
+    crowd = Crowd(database, clock)
+    for seed in range(100, 100 + RUNS):
+        await crowd.run(seed)
+    assert len(crowd.auditor.seen) == 8, "the walk has to reach every kind of approval"
+    assert set(crowd.done) == {name for name in dir(crowd) if name.startswith("do_")}
+
+
+def keeping_signatures(revise):
+    def revised(task, *arguments):
+        step = revise(task, *arguments)
+        return decisions.Step(decisions.replace(step.task, signatures=task.signatures), step.events)
+
+    return revised
+
+
+def only_where_it_ends_up(rule, facts, change):
+    after = triggers.placed_after(facts.document, change)
+    return triggers.caught(rule, decisions.replace(facts, document=after), change)
+
+
+FAULTS = {
+    "one person fills two seats": (rules, "_most_filled", lambda seats, signers: len(seats)),
+    "a look-alike passes": (triggers, "passes_for", rules.is_under),
+    "a term's tags are overlooked": (Context, "_tags_of_term", lambda cx, source, term: []),
+    "a rule is escaped by moving": (rules, "caught", only_where_it_ends_up),
+    "a lost seat still counts": (decisions, "in_force", lambda task, needed, facts: task.signatures),
+    "a revision keeps signatures": (decisions, "revise", keeping_signatures(decisions.revise)),
+    "a proposer approves": (
+        rights,
+        "signatures_as_proposer",
+        lambda *a: rights.signatures_as_reviewer(*a[:3]),
+    ),
+    "a move asks one side": (rules, "placed_after", lambda document, change: document),
+    "a stale button works": (decisions, "_require_revision", lambda task, revision: None),
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+async def test_the_auditor_catches_a_seeded_fault(database, clock, monkeypatch, fault):
+    monkeypatch.setattr(*FAULTS[fault])
+    crowd = Crowd(database, clock)
+    with pytest.raises(AssertionError, match=r"lacks|stale button"):  # noqa: PT012
+        for seed in range(100, 130):
+            await crowd.run(seed)

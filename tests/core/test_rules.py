@@ -1,0 +1,188 @@
+"""Approval rules, moves between domains, and default owners."""
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from metamend_core.campaigns import Scope
+from metamend_core.context import Runner
+from metamend_core.lookalikes import passes_for
+from metamend_core.people import Team
+from metamend_core.policy import Policy
+from metamend_core.ports.source import Unavailable
+from metamend_core.usecases import campaigning, moving, propose, reporting, review, roster
+from metamend_core.usecases.draft import Wish
+from metamend_core.usecases.look import look_at_task
+from metamend_core.usecases.preview import preview
+from tests.company import ANN, BOB, CAT, CATALOG, DEV, EVE, KIM, POLICY, SAM, table
+from tests.contract.connected import Connected
+from tests.contract.memory import MemorySource
+from tests.core.test_rights import asked, refused
+
+PII = {"PII": {"approvers": [CAT.handle]}}
+DOMAINS = POLICY["domains"] | {
+    "web": {"stewards": [EVE.handle], "assets": ["shop.web.*"]},
+    "hr": {"stewards": [CAT.handle], "assets": ["hr.*"], "restricted": True, "members": [ANN.handle]},
+}
+
+
+def under(company, database, **policy):
+    """The same company after a restart with another policy file."""
+    runner = company.runner
+    runner = Runner(database, Policy.model_validate(POLICY | policy), runner.sources, runner.clock)
+    company.runner, company.read, company.write = runner, runner.read, runner.write
+
+
+async def signed(company, task, *people):
+    for person in people:
+        assert task.status == "open"
+        task = await company.write(review.approve, person, task.id, task.revision)
+    return task
+
+
+async def test_a_rule_adds_a_seat_that_binds_owners_and_stewards_too(found):
+    rule = {"tiers": "1", "fields": "describe", "approvers": [CAT.handle]}
+    company = await found(
+        documents=[table("shop.sales.x", owners=[ANN], tier="Tier1")], approval_rules={"key": rule}
+    )
+    assert (await company.propose(ANN, "x", "tags", "free")).status == "applied"
+    for proposer in (ANN, SAM):
+        task = await company.propose(proposer, "x", "description", proposer.name)
+        assert asked(task) == ["cat"]
+        assert (await signed(company, task, CAT)).status == "applied"
+    own = await signed(company, await company.propose(CAT, "x", "description", "Mine"), ANN)
+    assert "none can be reached" in own.route.because
+    await refused(company, review.approve, CAT, own.id, saying="someone else")
+
+
+@pytest.mark.parametrize(
+    "way_out",
+    [Wish("tier", "2"), Wish("tier", None), Wish("domain", "web"), Wish("tags", "sox", "id", remove=True)],
+)
+async def test_taking_an_asset_out_of_a_rule_takes_its_approvers(found, way_out):
+    rule = {"tiers": "Tier1", "domains": "commerce", "tagged": "SOX", "fields": "description"}
+    ledger = table(
+        "shop.sales.x", tier="Tier1", columns={"id": {"tags": {"sox": {"state": "confirmed"}}}, "n": {}}
+    )
+    company = await found(
+        documents=[ledger], domains=DOMAINS, approval_rules={"audit": rule | {"approvers": CAT.handle}}
+    )
+    assert (await company.propose(SAM, "x.n", "description", "Not tagged")).status == "applied"
+    for wishes in ([way_out], [way_out, Wish("description", "New", "id")]):
+        task = (await company.write(propose.propose, SAM, (await company.asset("x")).id, wishes)).task
+        assert (task.status, asked(task)) == ("open", ["cat"])
+
+
+async def test_all_means_a_different_person_for_each_entry(found):
+    rule = {"fields": "tier", "require": "all", "approvers": ["team:sales", DEV.handle, "team:web"]}
+    teams = POLICY["teams"] | {"web": {"members": [EVE.handle, CAT.handle]}}
+    company = await found(teams=teams, approval_rules={"tiers": rule})
+    task = await signed(company, await company.propose(ANN, "orders", "tier", "1"), DEV, EVE)
+    assert (task.status, asked(task)) == ("open", ["cat"])
+    assert (await signed(company, task, CAT)).status == "applied"
+
+
+async def test_an_edited_value_is_judged_by_its_own_rules(found):
+    company = await found(approval_rules={"key": {"tiers": "Tier1", "approvers": CAT.handle}})
+    task = await company.propose(BOB, "orders", "tier", "2")
+    task = await company.write(review.edit_and_approve, ANN, task.id, 0, [Wish("tier", "1")])
+    assert (task.status, asked(task)) == ("open", ["cat"])
+
+
+@pytest.mark.parametrize(
+    "name", ["pii", "ＰＩＩ", '"PII"', "“pii”", "P I I", "p.i.i", "РІІ", "PÍI", "pii : email"]
+)
+def test_look_alikes(name):
+    assert passes_for(name, "PII")
+    assert not any(passes_for(other, name) for other in ("no PII", "PIIX", "pi", "Sensitive.PII"))
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.text(min_size=1), st.text(" '\"“”_-\u00a0\u3164"))
+def test_padding_never_disguises_a_tag(tag, padding):
+    assert passes_for(f"{padding}x{tag}{padding}.y", f"x{tag}")
+
+
+async def test_a_signature_lapses_with_its_seat(found):
+    secret = table("shop.sales.x", owners=[ANN], tags=["PII"])
+    teams = {"privacy": {"usergroup": "@privacy"}}
+    company = await found(
+        documents=[secret], teams=teams, protected_tags={"PII": {"approvers": "team:privacy"}}
+    )
+    await company.write(roster.learn_groups, "slack", [Team("privacy", (CAT.handle,), usergroup=True)])
+    task = await signed(company, await company.propose(BOB, "x", "tags", "PII", remove=True), CAT)
+    await company.write(roster.learn_groups, "slack", [Team("privacy", (EVE.handle,), usergroup=True)])
+    view = await company.read(look_at_task, task.id)
+    assert (view.task.signatures, set(view.awaited)) == ((), {"an owner", "an approver of PII"})
+    assert (await signed(company, task, ANN, EVE)).status == "applied"
+
+
+async def test_a_rule_that_arrives_before_the_write_stops_it(found, database):
+    source = MemorySource(*CATALOG)
+    settings = {"sources": {source.name: {}}}
+    shop = Connected((await found(documents=[], adapters={source.name: source}, **settings)).runner, source)
+    await shop.sync()
+    source.fail("write", Unavailable("Down."), times=1)
+    task = await shop.applied("tags", "PII")
+    under(shop, database, protected_tags=PII, **settings)
+    task = await shop.work(task)
+    assert (task.status, asked(task), source.writes) == ("open", ["cat"], [])
+    assert (await shop.work(await signed(shop, task, CAT))).status == "applied"
+
+
+class TestMoves:
+    @pytest.fixture
+    async def company(self, found):
+        return await found(documents=[*CATALOG, table("hr.pay", owners=[ANN, BOB])], domains=DOMAINS)
+
+    async def test_the_stewards_of_both_sides_sign_and_an_owner_has_no_say(self, company):
+        task = await company.propose(ANN, "orders", "domain", "web")
+        assert asked(task) == ["eve", "kim"]
+        assert (await signed(company, task, KIM, EVE)).status == "applied"
+        assert (await company.propose(KIM, "orders", "tier", "1")).status == "open"
+        assert (await company.propose(SAM, "orders", "domain", "sales")).status == "applied"
+
+    async def test_only_its_own_stewards_let_an_asset_out_of_a_restricted_domain(self, company):
+        task = await company.propose(SAM, "pay", "domain", "web")
+        assert asked(task) == ["cat"]
+        assert (await signed(company, task, CAT)).status == "applied"
+
+    async def test_an_outsider_is_never_asked_even_as_an_owner_or_stand_in(self, company, clock):
+        away = roster.Preferences(away_until=clock.now.date().replace(day=20), stand_in=DEV.handle)
+        await company.write(roster.set_preferences, ANN, away)
+        task = await company.propose(BOB, "pay", "tier", "1")
+        assert (task.status, asked(task)) == ("open", ["cat"])
+        await refused(company, review.approve, DEV, task.id, saying="You cannot approve")
+        await refused(company, review.reassign, CAT, task.id, DEV, saying="outside the restricted domain")
+
+    async def test_a_bulk_move_goes_in_batches_and_the_other_side_signs_by_repeating_it(self, company):
+        await company.add(*(table(f"shop.web.t{n}") for n in range(44)))
+        for person, awaited, counts in (
+            (EVE, {"a steward of domain sales": 45}, (0, 45)),
+            (KIM, {"a steward of domain web": 45}, (45, 0)),
+        ):
+            shown = await company.read(moving.preview, person, "shop.web", "SALES")
+            assert (shown.origins, shown.awaited) == ({"web": 45}, awaited)
+            await company.write(moving.start, person, person.id, shown)
+            move = await moving.carry_out(company.runner, person.id)
+            assert (move.moved, move.waiting) == counts
+
+
+async def test_a_term_is_its_glossary_stewards_whatever_the_default_owners(found):
+    glossaries = {"money": {"domain": "sales", "stewards": EVE.handle}}
+    term = table("money.churn", kind="term", description="Leaving.")
+    company = await found(documents=[term], glossaries=glossaries, default_owners={"*": CAT.handle})
+    task = await company.propose(CAT, "churn", "description", "Going.")
+    assert task.route.assignees == {EVE.handle: "a steward of glossary money"}
+
+
+async def test_default_owners_count_wherever_an_asset_names_none(found):
+    company = await found(default_owners={"shop.*": CAT.handle, "shop.web.*": "team:sales"})
+    task = await company.propose(BOB, "web.events", "tier", "1")
+    assert (asked(task), "shop.web.*" in task.route.because) == (["dev"], True)
+    assert (await company.propose(CAT, "refunds", "tier", "1")).status == "applied"
+    assert (await company.propose(CAT, "orders", "tier", "1")).status == "open"
+    plan = await company.read(campaigning.make_plan, "owners", Scope())
+    assert (await preview(company.runner, plan)).missing == 0
+    report = await company.read(reporting.report)
+    assert (report.unreachable, report.overall.shares["owners"].percent) == ([], "100%")
