@@ -73,7 +73,7 @@ class Survey(Struct):
 
     @property
     def asset_ids(self) -> set[int]:
-        return {each[1].id for each in (*self.new, *self.baseless, *self.reworded)}
+        return {a.id for _, a in (*self.new, *self.reworded)} | {a.id for _, a, _ in self.baseless}
 
 
 def switches(cx: Context) -> list[Switch]:
