@@ -124,7 +124,7 @@ def lacking(need: Need, org: Org, document: Document) -> Need | None:
     """The need as a task on this asset has to state it, or None if it is met."""
     if need.field == NEW_OWNER.field and abandoned(org, document):
         return replace(need, inadequate=need.held_by(document, None))
-    by_default = need == NEW_OWNER and _has_living_owner(org, document)
+    by_default = need == NEW_OWNER and has_living_owner(org, document)
     return None if by_default or need.is_met_by(document) else need
 
 
@@ -136,19 +136,19 @@ def departed(org: Org, owner: str) -> bool:
 def abandoned(org: Org, document: Document) -> bool:
     """An owner has left, and no other can be reached."""
     owners = document.get("owners", ())
-    return any(departed(org, owner) for owner in owners) and not _has_living_owner(org, document)
+    return any(departed(org, owner) for owner in owners) and not has_living_owner(org, document)
 
 
 def without_returners(org: Org, before: Document, after: Document) -> Document:
     """A file that still names someone who left does not put them back beside their successor."""
     owners = after.get("owners", {})
     back = {owner for owner in owners if owner not in before.get("owners", ()) and departed(org, owner)}
-    if not back or not _has_living_owner(org, after):
+    if not back or not has_living_owner(org, after):
         return after
     return after | {"owners": {owner: held for owner, held in owners.items() if owner not in back}}
 
 
-def _has_living_owner(org: Org, document: Document) -> bool:
+def has_living_owner(org: Org, document: Document) -> bool:
     return any(org.reachable(handle.lower()) for handle in org.everyone_in(org.owners_of(document)))
 
 

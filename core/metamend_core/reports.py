@@ -37,6 +37,13 @@ class Cohort(Struct, frozen=True):
     assets: int
 
 
+class Lull(Struct, frozen=True):
+    """A time in which a task was closed, before it came to stand as it does now."""
+
+    start: datetime
+    end: datetime
+
+
 class BurnDown(Struct, frozen=True):
     id: int
     name: str
@@ -64,8 +71,13 @@ class Report(Struct, frozen=True, kw_only=True):
     campaigns: list[BurnDown]
 
 
-def burn_down(campaign: Campaign, cohorts: Iterable[Cohort], today: date, zone: tzinfo) -> BurnDown:
+def burn_down(
+    campaign: Campaign, cohorts: Iterable[Cohort], lulls: Iterable[Lull], today: date, zone: tzinfo
+) -> BurnDown:
     moves: Counter[date] = Counter()
+    for lull in lulls:
+        moves[min(today, lull.start.astimezone(zone).date())] -= 1
+        moves[min(today, lull.end.astimezone(zone).date())] += 1
     counts: Counter[Status] = Counter()
     for cohort in cohorts:
         counts[cohort.status] += cohort.assets

@@ -12,6 +12,7 @@ from metamend_core.policy import Policy
 from metamend_core.refusals import Refusal
 from metamend_core.usecases import auditing, campaigning, catalog, enrol, review, roster
 from metamend_core.usecases.reporting import report
+from tests.campaigns import reimport
 from tests.company import ANN, BOB, DEV, POLICY, SAM, table
 from tests.databases import on_both_databases
 
@@ -193,3 +194,20 @@ async def test_the_audit_trail_says_who_what_and_on_what_authority(found, clock,
 async def test_a_filter_that_names_nothing_is_refused(company, filters):
     with pytest.raises(Refusal):
         await audit(company, **filters)
+
+
+@on_both_databases
+async def test_a_lost_value_and_a_late_one_leave_earlier_days_as_they_were(company, clock):
+    await start(company, "tier", Scope())
+    await company.propose(ANN, "orders", "tier", "1")
+    refunds = await company.asset("refunds")
+    [task] = await company.read(lambda cx: cx.db.tasks.live_on([refunds.id]))
+    await company.write(review.reject, SAM, task.id, "Not needed.", None)
+    clock.advance(days=1)
+    await reimport(company, "shop.sales.orders", tier=None)
+    clock.advance(days=1)
+    await reimport(company, "shop.sales.orders", tier="Tier2")
+    await reimport(company, "shop.sales.refunds", tier="Tier2")
+    [campaign] = (await company.read(report)).campaigns
+    assert list(campaign.open_by_day.values()) == [3, 4, 3]
+    assert campaign.progress == Progress(open=3, done=2)

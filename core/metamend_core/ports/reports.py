@@ -4,7 +4,7 @@ from typing import Protocol
 
 from metamend_core.audit import Logged, Selection
 from metamend_core.coverage import Summary
-from metamend_core.reports import Cohort
+from metamend_core.reports import Cohort, Lull
 
 
 class Reports(Protocol):
@@ -25,6 +25,8 @@ class Reports(Protocol):
         """How many tasks that a person asked for await an answer, and the id of the oldest."""
 
     def cohorts(self, campaign_id: int, hidden: Collection[int]) -> list[Cohort]: ...
+
+    def lulls(self, campaign_id: int, hidden: Collection[int]) -> list[Lull]: ...
 
     def trail(self, wanted: Selection, after: int, limit: int) -> list[Logged]:
         """The audited events after this id that may fit. `audit.entries` has the last word."""

@@ -99,6 +99,10 @@ def _reconcile(cx: Context, assets: Sequence[Asset], campaigns: Sequence[Campaig
     for done in (task for task in ended.values() if task.closed_by_link):
         asset = by_id[done.asset_id]
         steps += [(late, asset)] if (late := tracking.arrived_late(done, cx.facts(asset))) else []
+    for task in (task for task in ended.values() if task.dismissed_by_someone and not task.closed_by_link):
+        asset = by_id[task.asset_id]
+        if not asset.gone and task.need.is_met_by(asset.document):
+            steps.append((outcomes.reconsider(task, cx.facts(asset)), asset))
     for task in live.values():
         if task.campaign_id or (task.asset_id, DEPARTURES) in held:
             asset = by_id[task.asset_id]

@@ -7,7 +7,7 @@ from functools import cache
 
 from msgspec.structs import replace
 
-from metamend_core.campaigns import NEW_OWNER, team_of
+from metamend_core.campaigns import NEW_OWNER, has_living_owner, team_of
 from metamend_core.context import Context
 from metamend_core.coverage import MEASURES, Coverage, Summary, Tally, combined, model_shares
 from metamend_core.fields import TERM
@@ -97,8 +97,8 @@ def _hider(org: Org, without: Collection[str]) -> _Hides:
 
 def _standing(org: Org, owners: tuple[str, ...]) -> tuple[str, bool]:
     """The team that these owners count for, and whether any of them can be reached."""
-    reachable = any(org.reachable(handle.lower()) for handle in org.everyone_in(owners))
-    return team_of(org, {"owners": owners}), reachable
+    document = {"owners": owners}
+    return team_of(org, document), has_living_owner(org, document)
 
 
 def _rows(tallies: dict[str, Tally]) -> list[Coverage]:
@@ -118,7 +118,13 @@ def _decisions(cx: Context, since: date, hidden: Collection[int]) -> Decisions:
 
 def _burn_downs(cx: Context, today: date, hides: _Hides, hidden: Collection[int]) -> list[BurnDown]:
     found = (
-        burn_down(campaign, cx.db.reports.cohorts(campaign.id, hidden), today, cx.policy.timezone)
+        burn_down(
+            campaign,
+            cx.db.reports.cohorts(campaign.id, hidden),
+            cx.db.reports.lulls(campaign.id, hidden),
+            today,
+            cx.policy.timezone,
+        )
         for campaign in cx.db.campaigns.unclosed()
         if not (campaign.scope.domain and hides(campaign.scope.domain))
     )

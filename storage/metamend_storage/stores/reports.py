@@ -1,5 +1,6 @@
 from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime
+from itertools import pairwise
 from math import inf
 from typing import Any
 
@@ -17,7 +18,8 @@ from sqlalchemy import (
 
 from metamend_core.audit import AUDITED, Logged, Selection
 from metamend_core.coverage import Summary
-from metamend_core.reports import Cohort
+from metamend_core.events import Happened
+from metamend_core.reports import Cohort, Lull
 from metamend_core.tasks import ChangeRequest, Status
 from metamend_storage.sql import Store, moment, per_dialect, shown, to_json
 from metamend_storage.stores import events, tasks
@@ -75,6 +77,18 @@ _COHORTS = per_dialect(
         .group_by(text("1, 2, 3"))
     )
 )
+_CLOSES = (Happened.RESOLVED.value, Happened.DISMISSED.value)
+_OPENS = (Happened.REQUESTED.value, Happened.REOPENED.value)
+# It takes three versions to open, close and open again, so the events of most tasks are not read.
+_TURNS = per_dialect(
+    lambda dialect: (
+        select(_h.task_id, _e.what, _e.at, _h.joined_at)
+        .select_from(holds.join(tasks.tasks).join(events.events, _e.task_id == _t.id))
+        .where(_h.campaign_id == bindparam("id"), _t.version > 2, shown(_h.asset_id, dialect))
+        .where(_e.what.in_(bindparam("values", expanding=True)))
+        .order_by(_h.task_id, _e.id)
+    )
+)
 _TRAIL = (
     events.WHOLE.add_columns(_e.id, _a.name, _t.version, _t.body)
     .select_from(events.events.join(assets).outerjoin(tasks.tasks, _t.id == _e.task_id))
@@ -122,6 +136,16 @@ class SqlReports(Store):
         return [
             Cohort(moment(joined * _QUARTER_HOUR), Status(status), ended and moment(ended * _QUARTER_HOUR), n)
             for joined, status, ended, n in rows
+        ]
+
+    def lulls(self, campaign_id: int, hidden: Collection[int]) -> list[Lull]:
+        turns = self.run(
+            _TURNS, {"id": campaign_id, "hidden": to_json(hidden), "values": [*_CLOSES, *_OPENS]}
+        )
+        return [
+            Lull(moment(max(turn.at, turn.joined_at)), moment(following.at))
+            for turn, following in pairwise(turns)
+            if turn.task_id == following.task_id and turn.what in _CLOSES and following.at > turn.joined_at
         ]
 
     def trail(self, wanted: Selection, after: int, limit: int) -> list[Logged]:
