@@ -13,7 +13,7 @@ from slack_sdk.web.async_client import AsyncWebClient
 from sqlalchemy.exc import DBAPIError
 
 from metamend_bot.rush import Rush
-from metamend_bot.slack import calls
+from metamend_bot.slack import calls, typed
 from metamend_bot.slack.blocks import Form, Message, line
 from metamend_bot.slack.routes import Bot, Listener
 from metamend_bot.slack.views import answers
@@ -110,7 +110,8 @@ async def _command(visit: Visit) -> Ack:
 
     verb = routes.verbs.get(calls.verb_of(text))
     try:
-        answer = await (visit.write(run) if verb and verb.writes else visit.read(run))
+        writes = verb and verb.writes and calls.verb_of(typed.take_word(text)[1]) not in verb.only_looks
+        answer = await (visit.write(run) if writes else visit.read(run))
     except Refusal as refusal:
         answer = await visit.write(explain, refusal)
     if isinstance(answer, Form):

@@ -38,6 +38,8 @@ class Verb:
     purpose: str
     group: str = "Look"
     writes: bool = False
+    only_looks: tuple[str, ...] = ()
+    """Words after which a verb that writes does not, and so need not wait for the writer."""
 
 
 @dataclass

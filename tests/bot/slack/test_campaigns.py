@@ -1,6 +1,8 @@
 """Campaigns in Slack: starting one, the digest, answers in bulk, and a month of all that."""
 
+import asyncio
 import re
+import threading
 from datetime import UTC, date, datetime
 
 import pytest
@@ -356,3 +358,39 @@ async def test_a_review_is_aged_by_the_days_of_its_reader(open_office):
     await office.bob.command("/meta tier orders 2")
     clock.advance(days=2)
     assert "2 days ago" in (await nudged(office, "ann")).text
+
+
+async def test_suggestions_are_taken_where_there_are_any(open_office, clock):
+    built = table("dw.s0.built", upstream=["raw.feed"], owners=["team:sales"])
+    office = await open_office(clock=clock, documents=[*schemas(1, 2), built])
+    await start(office)
+    await open_bulk(office)
+    await office.dev.submit({"Answer": "As suggested for each"})
+    await office.dev.sees("1 applied")
+    assert await asked(office, DEV) == ["dw.s0.t000", "dw.s0.t001"]
+
+
+async def test_listing_campaigns_does_not_wait_for_the_writer(office):
+    await office.sam.command("/meta campaign")
+    holding, release = threading.Event(), threading.Event()
+    writer = asyncio.create_task(office.write(lambda cx: (holding.set(), release.wait(30))))
+    await asyncio.to_thread(holding.wait)
+    try:
+        assert "No campaign" in (await office.sam.command("/meta campaign")).text
+        assert not writer.done()
+    finally:
+        release.set()
+        await writer
+
+
+async def test_a_field_of_the_policy_is_chased_and_counted_in_its_own_words(open_office, clock):
+    fields = {"retention_policy": {"choices": ["short", "long"]}}
+    office = await open_office(clock=clock, documents=schemas(1, 2), fields=fields)
+    await start(office, "retention policy")
+    digest = await nudged(office)
+    assert "2 missing retention policies." in digest.text
+    await office.dev.choose(digest, "Set retention policy", "long", near="dw.s0.t000")
+    await digest.shows("1 missing retention policy.")
+    await office.dev.click(digest, "Answer in bulk")
+    await office.dev.submit({"Answer": "short"})
+    await digest.shows("All done")

@@ -81,11 +81,9 @@ async def _answered(visit: Visit) -> Ack:
     )
     answer, task_ids = inputs["answer"], await visit.read(_meant, sheet)
     if answer == views.SUGGESTED:
-        if sheet.rest or not all(suggested.values()):
-            raise BadValue(
-                "Some of these show no suggestion. Untick them, or pick one value.", field="answer"
-            )
-        items = [Item(task_id, ((None, suggested[task_id]),)) for task_id in task_ids]
+        items = [Item(task_id, ((None, tier),)) for task_id in task_ids if (tier := suggested.get(task_id))]
+        if not items:
+            raise BadValue("None of these shows a suggestion. Pick one value for them.", field="answer")
         return await _submit(visit, sheet, f"The suggested {sheet.field}", items)
     if answer.startswith(views.CHOICE):
         choice = answer.removeprefix(views.CHOICE)

@@ -35,6 +35,7 @@ NUDGE_NOW = "campaign_nudge"
 SECONDS_TO_COUNT = 1.0
 """A preview that takes longer is finished by a job, as Slack waits for three seconds alone."""
 _PLAN_KEPT = timedelta(days=1)
+_LISTS, _STARTS = ("", "list"), ("start", "new")
 _STATES = {"pause": State.PAUSED, "resume": State.RUNNING, "close": State.CLOSED}
 
 
@@ -47,7 +48,12 @@ class _Counting(Struct, frozen=True):
 def register(routes: Routes) -> None:
     usage = "campaign [start | pause 3 | resume 3 | close 3]"
     routes.verbs["campaign"] = Verb(
-        _typed, usage, "chase what the catalog is missing", "Organise", writes=True
+        _typed,
+        usage,
+        "chase what the catalog is missing",
+        "Organise",
+        writes=True,
+        only_looks=(*_LISTS, *_STARTS),
     )
     routes.actions |= {
         CampaignAction.NEW: _new_clicked,
@@ -64,9 +70,9 @@ def register(routes: Routes) -> None:
 def _typed(cx: Context, call: Call) -> Message | Form:
     word, rest = typed.take_word(call.rest)
     word = typed.name(word).casefold()
-    if word in ("", "list"):
+    if word in _LISTS:
         return _list(cx, call.actor)
-    if word in ("start", "new"):
+    if word in _STARTS:
         return _start_form(cx, call.actor)
     number, more = typed.take_number(rest)
     if word not in _STATES or number is None or more:

@@ -211,7 +211,8 @@ def _replies(page: Page, field: Field) -> list[Element]:
         values = choice_options(field, CHOICE)
         if suggested := Counter(filter(None, (_suggested(entry, page) for entry in page.entries))):
             spread = listed(f"{suggested[choice]} {choice}" for choice in field.choices if suggested[choice])
-            values.insert(0, b.option("As suggested for each", SUGGESTED, spread))
+            rest = ". The rest stay open" * (suggested.total() < page.size)
+            values.insert(0, b.option("As suggested for each", SUGGESTED, spread + rest))
     else:
         verb = "Write" if field.holds is Holds.TEXT else "Set"
         values = [b.option(f"{verb} {page.need.plural(page.org.policy.fields)}…", Reply.SET)]
