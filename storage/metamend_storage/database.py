@@ -128,8 +128,10 @@ class Sqlite(SqlDatabase):
         self._writer.start()
 
     async def write(self, work: Work[T]) -> T:
-        answer: asyncio.Future[T] = asyncio.get_running_loop().create_future()
-        self._writes.put(_Write(work, answer))
+        loop = asyncio.get_running_loop()
+        answer: asyncio.Future[T] = loop.create_future()
+        # After the other requests of this turn of the loop, or the two threads take the GIL from each other.
+        loop.call_soon(self._writes.put, _Write(work, answer))
         return await answer
 
     def close(self) -> None:

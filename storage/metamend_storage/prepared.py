@@ -61,7 +61,7 @@ class _Prepared:
             values = {**self._constants, **values}
             for name, items in self._lists.items():
                 values.update(zip(items, values[name], strict=True))
-        return values if self._order is None else [values[name] for name in self._order]
+        return values if self._order is None else tuple(map(values.__getitem__, self._order))
 
     def rows(self, cursor: Any) -> Iterator[Any]:
         if self._row is None:
@@ -75,9 +75,11 @@ _prepared: WeakKeyDictionary[Executable, dict[tuple[Any, ...], _Prepared]] = Wea
 
 def execute(connection: Connection, statement: Executable, parameters: Values | Sequence[Values]) -> Rows:
     """With several sets of parameters, the rows of all come back in their order."""
-    many = not isinstance(parameters, dict)
-    sets = cast(Sequence[Values], parameters) if many else [_padded(cast(Values, parameters))]
-    shape = (connection.dialect.name, *((k, len(v)) if type(v) is list else k for k, v in sets[0].items()))
+    sets: Sequence[Values] = [parameters] if isinstance(parameters, dict) else parameters  # type: ignore[assignment]
+    shape: tuple[Any, ...] = (connection.dialect.name, *sets[0])
+    if not _SEVERAL.isdisjoint(map(type, sets[0].values())):
+        sets = [_padded(values) for values in sets]
+        shape += tuple(len(value) for value in sets[0].values() if type(value) is list)
     try:
         prepared = _prepared[statement][shape]
     except KeyError:

@@ -56,7 +56,7 @@ async def drained(path):
 
 
 async def measure(kind, assets, seed):
-    """For proposals and for approvals: the rate, the p99, the CPU time, and the rate until the last card is out."""
+    """For proposals and for approvals: the rate, the p99, the CPU time, and the rate with cards."""
     owners = len(assets) // PER_OWNER
     chance = random.Random(seed)
     texts = [asset.document["description"][:200] for asset in assets if "description" in asset.document]

@@ -21,10 +21,11 @@ _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
-def run(work: Coroutine[Any, Any, None]) -> None:
+def run(work: Coroutine[Any, Any, None], loop: Callable[[], asyncio.AbstractEventLoop] | None = None) -> None:
     """An error that we expect ends the command with its message, and no traceback."""
     try:
-        asyncio.run(work)
+        with asyncio.Runner(loop_factory=loop) as runner:
+            runner.run(work)
     except Unclear as refusal:
         raise click.ClickException(inert("\n  ".join([str(refusal), *refusal.choices]))) from None
     except (SetupError, Refusal, SourceError) as error:

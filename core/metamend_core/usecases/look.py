@@ -84,23 +84,27 @@ def look_at_asset(cx: Context, target: Target) -> AssetView:
 
 
 def look_at_task(cx: Context, task_id: int) -> TaskView:
-    task = find_task(cx, task_id)
+    return view_of(cx, find_task(cx, task_id))
+
+
+def view_of(cx: Context, task: Task, *, lineage: bool = True) -> TaskView:
+    """What lies downstream matters to a reviewer, and a proposer's receipt need not wait for the count."""
     asset = cx.db.assets.get(task.asset_id)
     facts = cx.facts(asset)
     needed = quorum_of(task, facts)
     guarded = isinstance(task, ChangeRequest) and task.waiting and needed.reserved
     if guarded and isinstance(task, ChangeRequest):
         task = replace(task, signatures=in_force(task, needed, facts))
-    events = cx.db.events.of_task(task_id) if task.version > 1 else []
+    events = cx.db.events.of_task(task.id) if task.version > 1 else []
     return TaskView(
         task,
         cx.org,
         asset.source,
         link_to(cx, asset),
-        len(cx.db.assets.downstream(asset, MOST_DOWNSTREAM + 1)) if task.waiting else 0,
+        len(cx.db.assets.downstream(asset, MOST_DOWNSTREAM + 1)) if task.waiting and lineage else 0,
         tuple(awaited_for(task, facts)) if guarded else (),
         tuple(event for event in events if event.what is Happened.COMMENTED),
-        tuple(cx.db.links.of_task(task_id)) if task.version > 1 else (),
+        tuple(cx.db.links.of_task(task.id)) if task.version > 1 else (),
     )
 
 

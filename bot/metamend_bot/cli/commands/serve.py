@@ -1,6 +1,8 @@
+import gc
 import logging
 
 import click
+import uvloop
 
 from metamend_bot.cli.console import run
 from metamend_bot.process import start_logging, stop_signal
@@ -13,7 +15,7 @@ log = logging.getLogger(__name__)
 @click.command("serve")
 def command() -> None:
     """Run the bot, until SIGINT or SIGTERM."""
-    run(_serve())
+    run(_serve(), uvloop.new_event_loop)
 
 
 async def _serve() -> None:
@@ -24,6 +26,9 @@ async def _serve() -> None:
     start_logging(settings.log_level)
     async with installation(settings) as here, serving(here) as server:
         stopped = stop_signal()
+        # What exists by now lives for good, and walking it in each full collection stalls requests.
+        gc.freeze()
+        gc.set_threshold(20_000)
         mode = "Socket Mode" if settings.app_token else "HTTP mode"
         log.info("Serving %s in %s, with health checks at %s", server.bot.workspace.name, mode, server.url)
         await stopped.wait()

@@ -18,7 +18,7 @@ from metamend_core.tasks import Task
 from metamend_core.usecases import glossary, propose
 from metamend_core.usecases.draft import Wish
 from metamend_core.usecases.find import MOST_CHOICES, TARGET, find_target
-from metamend_core.usecases.look import look_at_task
+from metamend_core.usecases.look import view_of
 from metamend_core.usecases.propose import Receipt
 
 _SUBJECT = "subject"
@@ -94,12 +94,11 @@ def answer(cx: Context, call: Call, receipt: Receipt[Task]) -> Message | None:
     catch_up_with(cx, receipt.task, call.actor.handle)
     if call.origin.thread and not receipt.joined:
         return None
-    view = look_at_task(cx, receipt.task.id)
     if call.origin.thread:
         return answers.refusal(
             f"That was asked for already, as #{receipt.task.id}, whose card is in this thread."
         )
-    return answers.receipt(view, call.actor.handle, joined=receipt.joined)
+    return answers.receipt(view_of(cx, receipt.task, lineage=False), call.actor.handle, joined=receipt.joined)
 
 
 def _subject(cx: Context, call: Call, field: Field | None) -> tuple[Target, str]:
