@@ -29,8 +29,11 @@ def reaches(org: Org, token: Token, document: Document) -> bool:
 
 
 def signatures_as_token(token: Token, task: Task, facts: Facts) -> list[Signature]:
-    """A steward's seat at most. Its handle is never looked up, so no catalog can make it an owner."""
-    if token.may_update and reaches(facts.org, token, facts.document) and quorum_of(task, facts).reviewer:
+    """A steward's seat, and only where that settles it: it could not be checked again later.
+
+    Its handle is never looked up, so no catalog can make it an owner.
+    """
+    if token.may_update and reaches(facts.org, token, facts.document) and not quorum_of(task, facts).reserved:
         where = f"domain {token.domain}" if token.domain else "the catalog"
         return [Signature(token.handle, REVIEWER, f"a token that may update {where}")]
     return []

@@ -9,7 +9,6 @@ from metamend_core.org import Org
 from metamend_core.ownership import ADMIN, Capacities, Facts, standing
 from metamend_core.rules import ORDINARY, REVIEWER, Quorum, quorum
 from metamend_core.tasks import ChangeRequest, OpenTask, Route, Signature, Status, Task, basis_of
-from metamend_core.tokens import TOKEN
 
 MOST_ASKED = 10
 """Of one level. The others keep their rights, and find the task among their team's."""
@@ -31,7 +30,7 @@ def in_force(task: ChangeRequest, needed: Quorum, facts: Facts) -> tuple[Signatu
             return (
                 seat in needed.reserved and who in needed.reserved[seat].holders and facts.org.reachable(who)
             )
-        return who.startswith(TOKEN) or (facts.org.reachable(who) and bool(authority(who, task, facts)))
+        return facts.org.reachable(who) and bool(authority(who, task, facts))
 
     return tuple(filter(stands, task.signatures))
 
@@ -57,8 +56,10 @@ def route(task: Task, facts: Facts) -> Route:
             return Route({task.proposer: capacity})
     needed = quorum(facts, task.change)
     signatures = () if task.status is Status.FAILED else in_force(task, needed, facts)
-    awaited = needed.awaited(signatures)
-    found = reviewers(task, facts) if REVIEWER in awaited or not awaited else Route()
+    if not (awaited := needed.awaited(signatures)):
+        # All have signed and it still waits, as after a conflict. Any of them can send it on.
+        signatures, awaited = (), needed.seats
+    found = reviewers(task, facts) if REVIEWER in awaited else Route()
     if not needed.reserved:
         return found
     barred = {*task.askers, *(signature.person for signature in signatures)}

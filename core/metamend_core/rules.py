@@ -110,7 +110,9 @@ def _stewards_for(facts: Facts, change: Change, edit: Edit) -> Iterator[tuple[st
             yield f"one of domain {home.name}'s own stewards", Seat(own, by_proposing=True)
         else:
             yield _steward_over(facts, facts.document)
-        yield _steward_over(facts, placed_after(facts.document, change))
+        # Without its kind, or a glossary's stewards would stand on both sides of a term's move.
+        gaining = org.domain_of(placed_after(facts.document, change))
+        yield _steward_over(facts, {"name": facts.document["name"], "domain": gaining})
     elif edit.new is not None and edit.field in fields and fields[edit.field].signed_by_steward:
         yield _steward_over(facts, facts.document)
 

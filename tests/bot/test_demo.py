@@ -68,3 +68,14 @@ async def test_the_wheel_runs_it_outside_the_checkout_and_it_ignores_real_settin
         assert await running.stop() == 0
     assert len(running.log.splitlines()) == 2, running.log
     assert not list(tmp_path.glob("*.db*"))
+
+
+async def test_the_tour_shows_a_restricted_domain_a_rule_and_a_bulk_move():
+    async with demo() as (slack, _):
+        ann, bob, sam = map(slack.user, ("ann", "bob", "sam"))
+        assert "by the rule for people.*" in (await ann.command("/meta show salaries")).message.text
+        assert "Nothing in the catalog" in (await bob.command("/meta show salaries")).message.text
+        card = (await ann.command("/meta owner sales.orders bob@example.com")).message
+        assert "Signed by Ann Lee. Awaiting an approver of Tier1 owners." in card.text
+        await sam.click((await sam.command("/meta move shop.scratch.* to hr")).message, "Move 3 assets")
+        await sam.sees("Moved 3 assets to domain hr.")

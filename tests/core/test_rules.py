@@ -10,6 +10,7 @@ from metamend_core.lookalikes import passes_for
 from metamend_core.people import Team
 from metamend_core.policy import Policy
 from metamend_core.ports.source import Unavailable
+from metamend_core.tokens import Token
 from metamend_core.usecases import campaigning, moving, propose, reporting, review, roster
 from metamend_core.usecases.draft import Wish
 from metamend_core.usecases.look import look_at_task
@@ -117,6 +118,12 @@ async def test_a_signature_lapses_with_its_seat(found):
     assert (await signed(company, task, ANN, EVE)).status == "applied"
 
 
+async def test_a_token_signs_nothing_where_a_rule_applies(found, clock):
+    company = await found(approval_rules={"tiers": {"fields": "tier", "approvers": CAT.handle}})
+    token = Token(name="ci", may_update=True, created_at=clock.now)
+    assert asked(await company.propose(token, "orders", "tier", "1")) == ["ann", "cat"]
+
+
 async def test_a_rule_that_arrives_before_the_write_stops_it(found, database):
     source = MemorySource(*CATALOG)
     settings = {"sources": {source.name: {}}}
@@ -141,6 +148,13 @@ class TestMoves:
         assert (await signed(company, task, KIM, EVE)).status == "applied"
         assert (await company.propose(KIM, "orders", "tier", "1")).status == "open"
         assert (await company.propose(SAM, "orders", "domain", "sales")).status == "applied"
+
+    async def test_a_move_that_conflicts_goes_back_to_those_who_can_sign_it(self, company):
+        task = await company.propose(BOB, "orders", "domain", "web")
+        await company.propose(KIM, "orders", "domain", "commerce")
+        task = await signed(company, task, KIM, EVE)
+        assert (task.status, asked(task)) == ("conflicted", ["eve", "kim"])
+        assert (await company.write(review.approve, KIM, task.id, task.revision)).status == "applied"
 
     async def test_only_its_own_stewards_let_an_asset_out_of_a_restricted_domain(self, company):
         task = await company.propose(SAM, "pay", "domain", "web")
@@ -174,6 +188,7 @@ async def test_a_term_is_its_glossary_stewards_whatever_the_default_owners(found
     company = await found(documents=[term], glossaries=glossaries, default_owners={"*": CAT.handle})
     task = await company.propose(CAT, "churn", "description", "Going.")
     assert task.route.assignees == {EVE.handle: "a steward of glossary money"}
+    assert asked(await company.propose(EVE, "churn", "domain", "commerce")) == ["kim"]
 
 
 async def test_default_owners_count_wherever_an_asset_names_none(found):

@@ -23,6 +23,13 @@ SAMPLE_POLICY: dict[str, Any] = {
     "stewards": [SAM.email],
     "teams": {"sales": {"owners": [DEV.email], "members": [KIM.email], "channel": "#sales-data"}},
     "protected_tags": {"PII": {"approvers": [KIM.email]}},
+    "domains": {
+        "hr": {"assets": ["people.*"], "stewards": [KIM.email], "restricted": True, "members": [ANN.email]},
+    },
+    "default_owners": {"people.*": [ANN.email]},
+    "approval_rules": {
+        "Tier1 owners": {"tiers": "Tier1", "fields": "owners", "approvers": [KIM.email, DEV.email]}
+    },
 }
 SAMPLE_TOUR = [
     Hint(
@@ -37,6 +44,9 @@ SAMPLE_TOUR = [
     Hint(SAM.id, "/meta report", "See how the catalog is doing"),
     Hint(DEV.id, "/meta suggestions", "Accept an ownership and a description that suggested themselves"),
     Hint(SAM.id, "/meta suggestions on classifications", "Preview PII suggestions, and switch them on"),
+    Hint(ANN.id, "/meta show salaries", "See a restricted table, which Bob cannot find"),
+    Hint(ANN.id, "/meta owner sales.orders bob@example.com", "Meet an approval rule, even as the owner"),
+    Hint(SAM.id, "/meta move shop.scratch.* to hr", "Preview a bulk move into a restricted domain"),
 ]
 
 

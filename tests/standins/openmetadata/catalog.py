@@ -262,6 +262,8 @@ class Catalog:
         if kind in ASSETS or "owners" in entity:
             # What was not asked for looks just like what is empty.
             shown["owners"] = self._inherited(entity, "owners") if "owners" in fields else []
+        if kind in ("glossary", "glossaryTerm") and "tags" in fields:
+            shown["tags"] = list(entity.get("tags", ()))
         if kind in ASSETS:
             shown["tags"] = self.with_derived(entity.get("tags", ())) if "tags" in fields else []
             domains = self._inherited(entity, "domains") if fields & {"domain", "domains"} else []
