@@ -40,7 +40,7 @@ def _datasets(asset: Asset) -> set[str]:
 
 def _void(cx: Context, before: Asset, after: Asset, by: str) -> Asset:
     product = without_certification(after)
-    facts, notes = cx.facts(product), (_CHANGED, covered(product.document))
+    facts, notes = cx.facts(product), (_CHANGED, covered(cx, product.document))
     asked = [
         task
         for task in cx.db.tasks.live_on([product.id])

@@ -35,7 +35,8 @@ class NothingToChange(Refusal):
     pass
 
 
-def draft(cx: Context, asset: Asset, wishes: Sequence[Wish]) -> Change:
+def draft(cx: Context, asset: Asset, wishes: Sequence[Wish], beside: Iterable[Edit] = ()) -> Change:
+    """`beside` are the edits of a proposal that the wishes amend. They stay unless a wish replaces them."""
     if len(wishes) > MOST_EDITS:
         raise Refusal(f"One proposal can change {MOST_EDITS} values at most. Split it up.")
     notes: list[str] = []
@@ -48,6 +49,7 @@ def draft(cx: Context, asset: Asset, wishes: Sequence[Wish]) -> Change:
     if not edits:
         already = " ".join(_already(cx, edit) for edit in list(wanted.values())[:3])
         raise NothingToChange(f"Nothing to change on {asset.name}. {already}".strip())
+    edits = tuple(({edit.path: edit for edit in beside} | {edit.path: edit for edit in edits}).values())
     added = dict.fromkeys(e.member for e in edits if e.field == "tags" and e.member and e.new is not None)
     new_tags = tuple(tag for tag in added if not _has_tag(cx, asset, tag))
     return vet(cx, asset, Change(edits, tuple(dict.fromkeys(notes)), new_tags))

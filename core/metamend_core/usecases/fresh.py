@@ -97,7 +97,7 @@ def _landed(cx: Context, task: ChangeRequest, writing: Change, asset: Asset, fre
     # A catalog may add details, such as an owner's default role, and an undo has to expect them.
     stored = ((edit, *locate(fresh.document, edit.path)) for edit in writing.edits)
     written = replace(writing, edits=tuple(Edit(path, edit.old, value) for edit, path, value in stored))
-    patched = replace(asset, document=written.apply(asset.document))
+    patched = replace(asset, document=written.apply(asset.document), hints=fresh.hints)
     wiped.watch(cx, record(cx, outcomes.applied(Step(task), written, cx.facts(patched)), patched))
     catalog.update(cx, [(asset, patched)], by=task.decided_by)
     return patched

@@ -1,17 +1,21 @@
 """Finding a term by any word that it goes by, and keeping the glossaries free of duplicates and circles."""
 
+import re
 from collections.abc import Iterator
 
 from msgspec import Struct
+from msgspec.structs import replace
 from rapidfuzz import fuzz, process
 
 from metamend_core.assets import Asset, name_key
 from metamend_core.context import Context
-from metamend_core.documents import Document
+from metamend_core.documents import Document, members
 from metamend_core.fields import TERM
+from metamend_core.org import Org
 from metamend_core.ports.source import Label
 from metamend_core.refusals import BadValue, Unclear, listed, quoted
 from metamend_core.terms import ALIAS, alias_key, aliases_of, parts_of, places_of, term_key
+from metamend_core.usecases.look import document_of
 
 DEFAULT_GLOSSARY = "glossary"
 """Where the policy file names none."""
@@ -59,7 +63,9 @@ def listed_by_sources(cx: Context, typed: str) -> list[Label]:
 
 def counterpart(cx: Context, source: str, term: str) -> Label | None:
     """The same term of the same glossary, as this source lists it."""
-    found = cx.db.labels.ending(source, "terms", parts_of(term)[1])
+    words = re.split(r"[\s_-]+", own := parts_of(term)[1])
+    spellings = dict.fromkeys((own, *(joint.join(words) for joint in (" ", "_", "-", ""))))
+    found = [label for spelling in spellings for label in cx.db.labels.ending(source, "terms", spelling)]
     same = [label for label in found if term_key(label.name) == term_key(term)]
     return next(
         (label for label in same if name_key(label.name) == name_key(term)), same[0] if same else None
@@ -98,12 +104,13 @@ def meanings(cx: Context, typed: str) -> list[str]:
 def define(cx: Context, name: str, after: int = 0) -> Definition:
     """A term by its whole name, with a page of the assets that use it, from the one after this id."""
     term = next((a for a in cx.db.assets.named([name]) if a.kind == TERM and not a.gone), None)
+    term = term and replace(term, document=document_of(cx, term))
     users = cx.db.assets.mentioning("terms", term_key(name), MOST_USES + 1, after)
 
     def naming_it(field: str) -> list[str]:
         return [each.name for each in cx.db.assets.mentioning(field, name_key(name), _MOST_NEIGHBOURS)]
 
-    related = [*(term.document.get("related", ()) if term else ()), *naming_it("related")]
+    related = [*(members(term.document, "related") if term else ()), *naming_it("related")]
     return Definition(
         name=name,
         term=term,
@@ -123,14 +130,26 @@ def refuse_duplicate(cx: Context, term: Asset, word: str, field: str) -> None:
             raise BadValue(message, field=field)
 
 
+def shown_with(org: Org, document: Document, other: Document) -> bool:
+    """Whether all who see one asset see the other too."""
+    ours, theirs = org.insiders(document), org.insiders(other)
+    return theirs is None or (ours is not None and ours <= theirs)
+
+
+def fit_to_name(cx: Context, asset: Document, names: list[str]) -> list[str]:
+    """Those that a card of this asset may name."""
+    others = cx.whole.db.assets.named(names) if cx.policy.restricts else ()
+    hidden = {name_key(other.name) for other in others if not shown_with(cx.org, asset, other.document)}
+    return [name for name in names if name_key(name) not in hidden]
+
+
 def lookalikes(cx: Context, term: Asset, words: list[str]) -> Iterator[str]:
     """What a reviewer should know of other terms before a term takes on these words."""
     same = dict.fromkeys(name for word in words for name in meanings(cx, word) if name != term.name)
-    if same:
-        yield f"Also defined as {listed(list(same)[:5])}."
     close = dict.fromkeys(n for word in words[:5] for n in near(cx, word) if n != term.name and n not in same)
-    if close:
-        yield f"Similar terms: {listed(list(close)[:5])}."
+    for lead, found in (("Also defined as", same), ("Similar terms:", close)):
+        if names := fit_to_name(cx, term.document, list(found))[:5]:
+            yield f"{lead} {listed(names)}."
 
 
 def new_aliases(term: Asset, after: Document) -> list[str]:

@@ -41,10 +41,9 @@ def require_sound(cx: Context, asset: Asset, change: Change) -> None:
     for name in required:
         if not (asset.proposed or certifies or name in touched | first) or _has(cx, after, name):
             continue
-        noun = cx.fields[name].noun
-        advice = "Name another before this one goes" if name in touched and not asset.proposed else "Give it"
-        advice = "Give it first" if advice == "Give it" and not asset.proposed else advice
-        raise BadValue(f"Every {noun_of(asset.kind)} needs its {noun}. {advice}.", field=name)
+        goes = name in touched and _has(cx, asset.document, name)
+        advice = "Replace it, as it cannot be left empty." if goes else "Give that first."
+        raise BadValue(f"Every {noun_of(asset.kind)} needs its {cx.fields[name].noun}. {advice}", field=name)
     if certifies and ("datasets" in touched or not members(after, "datasets")):
         message = f"A sign-off covers the datasets that {asset.name} has. Get those in first."
         raise BadValue(message, field="certified")
@@ -63,15 +62,15 @@ def remarks(cx: Context, asset: Asset, change: Change) -> Iterator[str]:
     if asset.kind == TERM and spans_assets(asset, change):
         yield from glossary.lookalikes(cx, asset, glossary.new_aliases(asset, change.apply(asset.document)))
     if any(edit.field == "certified" and edit.new for edit in change.edits):
-        yield covered(asset.document)
+        yield covered(cx, asset.document)
     elif "certified" in asset.document and any(edit.field == "datasets" for edit in change.edits):
         yield "This takes its certification away, until a steward signs off again."
 
 
-def covered(product: Document) -> str:
-    names = members(product, "datasets")
-    if len(names) > _MOST_NAMED:
-        names[_MOST_NAMED - 1 :] = [f"{len(names) - _MOST_NAMED + 1:,} more"]
+def covered(cx: Context, product: Document) -> str:
+    datasets = members(product, "datasets")
+    names = glossary.fit_to_name(cx, product, datasets[:_MOST_NAMED])
+    names += [f"{len(datasets) - len(names):,} more"] if len(names) < len(datasets) else []
     return f"The sign-off covers {listed(names)}." if names else "It has no datasets to sign off."
 
 

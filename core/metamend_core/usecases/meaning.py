@@ -64,7 +64,16 @@ def _link(cx: Context, asset: Asset, field: Field, typed: str) -> str:
         name = _asset_called(cx, field, typed)
     if name == asset.name:
         raise BadValue(f"{name} cannot be its own {field.noun}. Pick another.", field=field.name)
+    _refuse_disclosure(cx, asset, field, name)
     return name
+
+
+def _refuse_disclosure(cx: Context, asset: Asset, field: Field, name: str) -> None:
+    """The card of a proposal shows the name to all who see the asset."""
+    for other in cx.db.assets.named([name]) if cx.policy.restricts else ():
+        if not glossary.shown_with(cx.org, asset.document, other.document):
+            message = f"{name} is restricted, and more people see {asset.name}. Pick another."
+            raise BadValue(message, field=field.name)
 
 
 def _asset_called(cx: Context, field: Field, typed: str) -> str:
@@ -83,7 +92,7 @@ def _asset_called(cx: Context, field: Field, typed: str) -> str:
 
 def _term(cx: Context, asset: Asset, field: Field, typed: str, notes: list[str]) -> Label:
     """Any glossary's term will do. Where the asset's source has it too, it gets that source's spelling."""
-    own = cx.db.labels.ending(asset.source, field.name, typed) if asset.source != BUILT_IN else []
+    own = cx.db.labels.ending(asset.source, field.name, typed) if listed_by_source(cx, asset, field) else []
     ours = [term.name for term in glossary.terms_called(cx, typed)]
     if own and {*map(term_key, ours)} <= {term_key(label.name) for label in own}:
         return _label(cx, asset, field, typed, notes)
@@ -96,6 +105,7 @@ def _term(cx: Context, asset: Asset, field: Field, typed: str, notes: list[str])
             raise
     name = glossary.one_of(cx, typed, names, field.name)
     require_in_sight(cx, asset, field.name, name)
+    _refuse_disclosure(cx, asset, field, name)
     if asset.source != BUILT_IN and (theirs := glossary.counterpart(cx, asset.source, name)):
         return _label(cx, asset, field, theirs.name, notes)
     return Label(field.name, name)

@@ -7,7 +7,6 @@ from msgspec.structs import replace
 
 from metamend_core import decisions, rights
 from metamend_core.assets import Asset
-from metamend_core.changes import Change
 from metamend_core.context import Context
 from metamend_core.decisions import Step
 from metamend_core.events import Happened
@@ -36,12 +35,15 @@ def edit_and_approve(
     """The wishes replace proposed values, and the rest of the proposal stands."""
     task, asset = _open(cx, actor, task_id)
     decisions.require_waiting(task, cx.facts(asset))
-    change = draft(cx, asset, wishes)
+    # What a new asset requires may be in the part of the proposal that stands.
+    beside = task.change.edits if isinstance(task, ChangeRequest) and task.creates else ()
+    change = draft(cx, asset, wishes, beside)
     if isinstance(task, ChangeRequest):
         edits = {edit.path: edit for edit in (task.found or task.change).edits}
         # The old values stay those of the card, so a newer one is still a conflict.
         edits |= {e.path: replace(edits.get(e.path, e), new=e.new) for e in change.edits}
-        change = Change(tuple(edits.values()), tuple(dict.fromkeys(task.change.notes + change.notes)))
+        notes = tuple(dict.fromkeys(task.change.notes + change.notes))
+        change = replace(task.change, edits=tuple(edits.values()), notes=notes)
     step = decisions.edit_and_approve(task, actor, revision, change, cx.facts(asset))
     _require_no_twin(cx, step.task)
     return settle(cx, step, asset, actor.handle)

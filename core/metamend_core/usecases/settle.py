@@ -21,6 +21,8 @@ def settle(cx: Context, step: Step[ChangeRequest], asset: Asset, actor: str) -> 
     try:
         integrity.require_sound(cx.whole, asset, step.task.change)
     except BadValue as bad:
+        if not step.task.id:
+            raise
         raise Refusal(f"#{step.task.id} cannot be applied any more, so reject it. {bad}") from None
     if asset.source != BUILT_IN:
         task = record(cx, step, asset, actor=actor)

@@ -67,13 +67,13 @@ async def test_only_an_empty_cell_clears(company, propose):
 
 
 async def test_what_cannot_be_proposed_is_named_and_the_rest_goes_on(company, propose):
-    rows = [f"{ORDERS},anne,,", "nothing,,1,", "shop.web.events,,2,sales"]
-    made, problems = await propose("\n".join(["asset,owners,tier,domain", *rows, ""]))
+    rows = [f"{ORDERS},anne,,", "nothing,,1,", "shop.web.events,,2,topic"]
+    made, problems = await propose("\n".join(["asset,owners,tier,kind", *rows, ""]))
     assert made == {"/tier": "Tier2"}
     assert [problem[:24] for problem in problems] == [
         "“anne” is no person or t",
         "There is no asset “nothi",
-        "“/domain” differs, and i",
+        "“/kind” differs, and is ",
     ]
 
 

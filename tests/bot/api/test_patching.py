@@ -77,7 +77,7 @@ async def test_a_refused_operation_is_named_and_nothing_changes(api, company):
     ci = await api.token(may_update=True)
     for status, words, operation in [
         (422, "“/name” is read-only", op("replace", "/name", "x")),
-        (422, "“/domain” is read-only", op("add", "/domain", "web")),
+        (422, "no domain “web”", op("add", "/domain", "web")),
         (422, "“/kind” is read-only", op("move", "/description", origin="/kind")),
         (422, "“/name” is read-only", op("replace", "", {})),
         (422, "“/columns/id” is read-only", op("remove", "/columns/id")),
