@@ -6,6 +6,7 @@ import threading
 from datetime import UTC, date, datetime
 
 import pytest
+import yaml
 
 from metamend_bot.sandbox import Member
 from metamend_bot.slack.features import campaigning as feature
@@ -13,7 +14,7 @@ from metamend_core.assets import Asset
 from metamend_core.campaigns import Progress, Scope, State
 from metamend_core.usecases import campaigning, catalog, nudging
 from tests.campaigns import asked, progress, reimport, schemas, start, steer
-from tests.company import ANN, BOB, CAT, CATALOG, DEV, EVE, SAM, Clock, table
+from tests.company import ANN, BOB, CAT, CATALOG, DEV, EVE, POLICY, SAM, Clock, table
 from tests.contract.memory import MemorySource
 from tests.databases import on_both_databases
 from tests.office import MEMBERS
@@ -384,7 +385,7 @@ async def test_listing_campaigns_does_not_wait_for_the_writer(office):
 
 
 async def test_a_field_of_the_policy_is_chased_and_counted_in_its_own_words(open_office, clock):
-    fields = {"retention_policy": {"choices": ["short", "long"]}}
+    fields = {"retention_policy": {"type": "choice", "choices": ["short", "long"]}}
     office = await open_office(clock=clock, documents=schemas(1, 2), fields=fields)
     await start(office, "retention policy")
     digest = await nudged(office)
@@ -394,3 +395,36 @@ async def test_a_field_of_the_policy_is_chased_and_counted_in_its_own_words(open
     await office.dev.click(digest, "Answer in bulk")
     await office.dev.submit({"Answer": "short"})
     await digest.shows("All done")
+
+
+@pytest.mark.parametrize(
+    ("field", "answers"),
+    [
+        ({"type": "choice", "choices": {f"c{n:02}": "Long. " * 50 for n in range(100)}}, [{"Answer": "c99"}]),
+        ({"type": "person"}, [{"Answer": "Set"}, {"Person": "cat"}]),
+        ({"type": "link"}, [{"Answer": "Set"}, {"Extra": "dw.other"}]),
+        ({"type": "text"}, [{"Answer": "Write"}, {"dw.s0.t000": "Some words."}]),
+    ],
+)
+async def test_every_type_of_field_is_answered_in_bulk(open_office, clock, field, answers):
+    office = await open_office(
+        clock=clock, documents=[*schemas(1, 1), table("dw.other")], fields={"extra": field}
+    )
+    await start(office, "extra", patterns=("s0",))
+    await open_bulk(office)
+    for answer in answers:
+        await office.dev.submit(answer)
+    await office.dev.sees("1 applied")
+
+
+async def test_a_field_that_the_policy_drops_does_not_stop_digests(open_office, clock, tmp_path):
+    office = await open_office(clock=clock, documents=schemas(1, 1), fields={"extra": {"type": "text"}})
+    await start(office, "extra")
+    await start(office)
+    await office.stop()
+    (tmp_path / "metamend.yml").write_text(yaml.safe_dump(POLICY))
+    await office.start()
+    await office.tick(days=5)
+    await office.dev.click(await office.dev.sees("1 missing tier."), "Answer in bulk")
+    await office.dev.form("dw.s0 has 1 asset")
+    assert "2 campaigns" in (await office.sam.command("/meta campaign")).text

@@ -28,7 +28,9 @@ CHOICE = "choice:"
 TICKS = "ticks"
 REST = "rest"
 _TICKS_A_FIELD = 10
-_GROUPS_OFFERED = 100
+_GROUPS_OFFERED = _OPTIONS_A_GROUP = 100
+_MOST_DEFINED = 20
+"""More choices would crowd out the assets, and the menu has their meanings too."""
 _ENDS = {
     Status.APPLIED: "applied",
     Status.APPLYING: "being written to the catalog",
@@ -73,7 +75,7 @@ def group_form(page: Page | None, slot: Slot, said: str = "") -> Form:
     ids = page.groups[page.group]
     # Slack keeps what a field holds for as long as its id stays, so each drawing has ids of its own.
     drawn = f"#{slot.sitting[:6]}{slot.number}-{ids[0]}"
-    replies = b.menu("static_select", "value", "Pick an answer", options=_replies(page, field))
+    replies = b.menu("static_select", "value", "Pick an answer", **_offered(_replies(page, field)))
     head = [*sent, *_heading(page, field), b.field(f"answer{drawn}", "Answer", replies)]
     room = b.VIEW_BUDGET - b.size(head) - 1_000
     chunks = [page.entries[at : at + _TICKS_A_FIELD] for at in range(0, len(page.entries), _TICKS_A_FIELD)]
@@ -197,7 +199,7 @@ def _heading(page: Page, field: Field) -> list[Block]:
         menu = b.menu("static_select", BulkAction.GROUP, "Go to another", options=options)
         words = f"Schema {at + 1:,} of {len(order):,}. In all, {left:,} are left."
         blocks.append(b.section(words, menu) | {"block_id": f"group#{page.groups[page.group][0]}"})
-    if field.choices:
+    if 0 < len(field.choices) <= _MOST_DEFINED:
         blocks.append(b.rich(b.bullets(_definitions(field.choices))))
     return blocks
 
@@ -225,6 +227,14 @@ def _replies(page: Page, field: Field) -> list[Element]:
         b.option("Not mine", Reply.NOT_MINE, "They go to whoever is next in line"),
         b.option("Should be dropped", Reply.DROP, "Stewards get the list. Nothing is deleted"),
     ]
+
+
+def _offered(options: list[Element]) -> dict[str, list[Element]]:
+    """A menu holds more than a hundred options only in groups."""
+    if len(options) <= _OPTIONS_A_GROUP:
+        return {"options": options}
+    parts = (("Answers", options[:_OPTIONS_A_GROUP]), ("More answers", options[_OPTIONS_A_GROUP:]))
+    return {"option_groups": [{"label": b.plain(label, 75), "options": part} for label, part in parts]}
 
 
 def _suggested(entry: Entry, page: Page) -> str:
