@@ -79,3 +79,17 @@ async def test_the_tour_shows_a_restricted_domain_a_rule_and_a_bulk_move():
         assert "Signed by Ann Lee. Awaiting an approver of Tier1 owners." in card.text
         await sam.click((await sam.command("/meta move shop.scratch.* to hr")).message, "Move 3 assets")
         await sam.sees("Moved 3 assets to domain hr.")
+
+
+async def test_the_tour_shows_a_glossary_a_data_product_and_a_declared_kind():
+    async with demo() as (slack, _):
+        ann, bob, dev, sam = map(slack.user, ("ann", "bob", "dev", "sam"))
+        assert "shop.sales.orders, column customer_id" in (await bob.command("/meta define attrition")).text
+        await bob.command("/meta new term Churn risk: A customer who is likely to leave.")
+        await dev.sees("proposed a new term", "Similar terms: Retail.Churn.")
+        await ann.command("/meta dataset Customer 360 refunds")
+        await sam.click(await sam.sees("Its datasets have changed."), "Approve")
+        assert "Certified" in (await bob.command("/meta show Customer 360")).text
+        await bob.command("/meta new business process Returns")
+        await bob.submit({"Department": "Sales"})
+        await sam.sees("proposed a new business process")

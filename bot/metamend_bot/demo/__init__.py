@@ -23,6 +23,7 @@ from metamend_core.usecases import campaigning, nudging, switching
 from metamend_storage.files.importer import Progress, Report, import_paths
 
 SAMPLE = Path(__file__).with_name("catalog.csv")
+MODEL = Path(__file__).with_name("model.csv")
 _ASSETS_FOR_THE_CAST = 5_000
 
 
@@ -46,6 +47,9 @@ async def demo(
         except OSError:
             raise SetupError(f"Port {port} cannot be used. Choose another, or leave --port out.") from None
         here = await stack.enter_async_context(installation(_settings(folder, policy, slack)))
+        if not paths:
+            # Its headers and kinds mean something only under the sample's policy.
+            await import_paths(here.runner, [MODEL])
         await stack.enter_async_context(serving(here))
         await slack.connected()
         await _start_suggesting(here.runner)

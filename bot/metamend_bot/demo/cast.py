@@ -23,7 +23,13 @@ SAMPLE_POLICY: dict[str, Any] = {
     "stewards": [SAM.email],
     "teams": {"sales": {"owners": [DEV.email], "members": [KIM.email], "channel": "#sales-data"}},
     "protected_tags": {"PII": {"approvers": [KIM.email]}},
+    "glossaries": {"Retail": {"domain": "retail", "stewards": [DEV.email]}},
+    "fields": {
+        "department": {"type": "choice", "choices": ["Finance", "Sales"], "kinds": "business_process"}
+    },
+    "kinds": {"business_process": {"required": "department"}},
     "domains": {
+        "retail": {"stewards": [SAM.email]},
         "hr": {"assets": ["people.*"], "stewards": [KIM.email], "restricted": True, "members": [ANN.email]},
     },
     "default_owners": {"people.*": [ANN.email]},
@@ -47,6 +53,10 @@ SAMPLE_TOUR = [
     Hint(ANN.id, "/meta show salaries", "See a restricted table, which Bob cannot find"),
     Hint(ANN.id, "/meta owner sales.orders bob@example.com", "Meet an approval rule, even as the owner"),
     Hint(SAM.id, "/meta move shop.scratch.* to hr", "Preview a bulk move into a restricted domain"),
+    Hint(BOB.id, "/meta define attrition", "Look up a term, and the assets that use it"),
+    Hint(BOB.id, "/meta new term Churn risk: A customer who is likely to leave.", "Propose a term to Dev"),
+    Hint(ANN.id, "/meta dataset Customer 360 refunds", "Change a certified product, so Sam signs off again"),
+    Hint(BOB.id, "/meta new business process Returns", "Create a kind that the policy file declares"),
 ]
 
 
