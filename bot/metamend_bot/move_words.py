@@ -1,6 +1,7 @@
 """A bulk move in sentences, for Slack and the command line."""
 
 from metamend_core.refusals import listed
+from metamend_core.reports import NO_DOMAIN
 from metamend_core.usecases.moving import Move, Preview
 
 _LISTED = 6
@@ -15,10 +16,13 @@ def headline(preview: Preview) -> str:
 
 
 def consequences(preview: Preview) -> list[str]:
-    origins = [f"{count:,} from {origin}" for origin, count in preview.origins.items()]
+    origins = [
+        f"{count:,} in {'no domain' if origin == NO_DOMAIN else origin}"
+        for origin, count in preview.origins.items()
+    ]
     if len(origins) > _LISTED:
-        origins[_LISTED - 1 :] = [f"the rest from {len(origins) - _LISTED + 1} other domains"]
-    lines = [f"{listed(origins)}."]
+        origins[_LISTED - 1 :] = [f"the rest in {len(origins) - _LISTED + 1} other domains"]
+    lines = [f"Now: {listed(origins)}."]
     if preview.there_already:
         lines.append(f"In {preview.domain} already: {preview.there_already:,} more.")
     if preview.hidden:

@@ -11,6 +11,7 @@ from metamend_core.documents import PROPOSED, Document, kind_of
 from metamend_core.fields import TERM
 from metamend_core.people import TEAM, Domain, Person, Roster, Team
 from metamend_core.policy import Policy
+from metamend_core.ports.placements import Placer
 from metamend_core.tokens import TOKEN, Token
 
 Viewer = str | Token
@@ -44,6 +45,7 @@ class Org:
             (_glob(pattern, apart if name.casefold() in self._restricted else ""), name)
             for pattern, name in patterns
         ]
+        self.placer = Placer(self.place, (policy, self.domains))
         self._declared = {name.casefold() for name in policy.domains}
         self._defaults = [(_glob(pattern), pattern) for pattern in reversed(policy.default_owners)]
 
@@ -118,11 +120,15 @@ class Org:
         """The asset's domain, then its parents up the tree."""
         return self._line(self.domain_of(document))
 
+    def place(self, document: Document) -> str:
+        """The asset's domain in lower case."""
+        return (self.domain_of(document) or "").casefold()
+
     def restricted_place(self, document: Document) -> str | None:
         """The asset's domain in lower case, if that is restricted or under one that is."""
         if not self._restricted:
             return None
-        key = (self.domain_of(document) or "").casefold()
+        key = self.place(document)
         return key if key in self._restricted else None
 
     def restriction(self, document: Document) -> Domain | None:

@@ -36,7 +36,7 @@ class Veil:
 
     @cached_property
     def ids(self) -> frozenset[int]:
-        return self._db.placements.within(self.domains, self._org.restricted_place)
+        return self._db.placements.within(self.domains, self._org.placer)
 
     def hides(self, document: Document) -> bool:
         return self._org.restricted_place(document) in self.domains

@@ -137,6 +137,21 @@ async def test_a_rule_that_arrives_before_the_write_stops_it(found, database):
     assert (await shop.work(await signed(shop, task, CAT))).status == "applied"
 
 
+async def test_a_catalog_asset_that_was_moved_out_of_sight_stays_there_after_a_sync(found):
+    source = MemorySource(table("shop.web.pay", domain="web"))
+    company = await found(
+        documents=[], adapters={source.name: source}, sources={source.name: {}}, domains=DOMAINS
+    )
+    shop, outside = Connected(company.runner, source), company.runner.seen_by(BOB.handle)
+    await shop.sync()
+    assert await outside.read(lambda cx: cx.db.search.find("pay", 5))
+    task = await signed(shop, await shop.propose(EVE, "pay", "domain", "hr"), CAT)
+    assert (await shop.work(task)).status == "applied"
+    source.edit("shop.web.pay", description="Changed there.")
+    await shop.sync()
+    assert not await outside.read(lambda cx: cx.db.search.find("pay", 5))
+
+
 class TestMoves:
     @pytest.fixture
     async def company(self, found):

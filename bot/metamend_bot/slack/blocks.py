@@ -30,6 +30,8 @@ class Message(Struct, frozen=True, omit_defaults=True):
     task_id: int | None = None
     asset_id: int | None = None
     """What it is about, and so what replies under it are about."""
+    shows: int | None = None
+    """The asset whose card, or whose column's card, it is."""
 
     def wire(self) -> dict[str, Any]:
         blocks = self.blocks or [line(cut(self.text, INPUT_LIMIT))]

@@ -56,7 +56,9 @@ def viewer_in(channel: str, person: str) -> str:
 
 
 def is_exposed(cx: Context, posted: Posted) -> bool:
-    return is_hidden(cx, viewer_in(posted.channel, posted.place), posted.task_id, posted.asset_id)
+    return is_hidden(
+        cx, viewer_in(posted.channel, posted.place), posted.task_id, posted.shows or posted.asset_id
+    )
 
 
 def address(cx: Context, claim: Claim, place: Place) -> Address:
@@ -93,7 +95,9 @@ class Courier:
             return None
         if posted is None:
             return None
-        stored = replace(posted, drawn=drawn, task_id=message.task_id, asset_id=message.asset_id)
+        stored = replace(
+            posted, drawn=drawn, task_id=message.task_id, asset_id=message.asset_id, shows=message.shows
+        )
 
         def store(cx: Context) -> None:
             cx.db.messages.save(stored)

@@ -68,7 +68,7 @@ async def deliver(bot: Bot, claim: Claim) -> Closing | None:
         person = cx.org.roster.people.get(spot.user_id)
         handle = person.handle if person else spot.user_id
         viewer, message = viewer_in(spot.channel, handle), answer.message
-        if not answer.public or is_hidden(cx, viewer, message.task_id, message.asset_id):
+        if not answer.public or is_hidden(cx, viewer, message.task_id, message.shows or message.asset_id):
             return address(cx, claim, Place(person=handle))
         return address(cx, claim, Place(viewer if spot.thread else handle, spot.channel, spot.thread))
 

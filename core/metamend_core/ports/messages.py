@@ -20,6 +20,8 @@ class Posted(Struct, frozen=True, kw_only=True):
     """The key of the place that it was sent to."""
     task_id: int | None = None
     asset_id: int | None = None
+    shows: int | None = None
+    """An asset that it shows, though replies under it may not be about that."""
     drawn: str = ""
     """A digest of what it shows, so that an unchanged card costs no call."""
     posted_at: datetime

@@ -1,10 +1,16 @@
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from metamend_core.documents import Document
 
-Placer = Callable[[Document], str | None]
-"""It is shown an asset's name, kind and domain, and nothing else."""
+
+@dataclass(frozen=True)
+class Placer:
+    place: Callable[[Document], str | None] = field(compare=False)
+    """It is shown an asset's name, kind and domain, and nothing else."""
+    basis: object
+    """All else that its answers depend on."""
 
 
 class Placements(Protocol):

@@ -79,7 +79,7 @@ async def forget_labels(runner: Runner) -> None:
 
 
 def _restricted(cx: Context) -> frozenset[int]:
-    return cx.db.placements.within(cx.org.hidden_from(EVERYONE), cx.org.restricted_place)
+    return cx.db.placements.within(cx.org.hidden_from(EVERYONE), cx.org.placer)
 
 
 def _used(cx: Context, assets: Iterable[Asset]) -> _Used:

@@ -8,19 +8,19 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from metamend_core import rights
-from metamend_core.campaigns import matcher
+from metamend_core.campaigns import matcher, steered_domains, steers_all
 from metamend_core.changes import Change, Edit
 from metamend_core.context import Context, Runner
 from metamend_core.documents import Document
 from metamend_core.ownership import Facts
 from metamend_core.people import Person
-from metamend_core.refusals import BadValue, Refusal, Unclear, quoted
+from metamend_core.refusals import BadValue, Refusal, quoted
 from metamend_core.reports import NO_DOMAIN
 from metamend_core.rules import quorum
 from metamend_core.tasks import Signature
 from metamend_core.usecases import propose
 from metamend_core.usecases.draft import NothingToChange, Wish
-from metamend_core.usecases.offer import matching
+from metamend_core.usecases.meaning import domain_called
 
 MOVE = "move"
 """The topic of the job. Its key is that of the `Move`."""
@@ -75,7 +75,9 @@ def preview(cx: Context, actor: Person, pattern: str, typed: str, *, for_review:
     """It only reads. The pattern is one as campaigns take them."""
     rights.admit(actor)
     cx.narrow(actor.handle)
-    org, domain = cx.org, _domain(cx, typed)
+    org, domain = cx.org, domain_called(cx, typed)
+    if not (for_review or steers_all(org, actor.handle) or steered_domains(org, actor.handle)):
+        raise Refusal("Only stewards can move assets in bulk. Use “domain” to propose one move.")
     if not 0 < len(pattern) <= PATTERN_LIMIT:
         raise BadValue(f"A pattern has 1 to {PATTERN_LIMIT} characters, as in shop.sales.*", field="pattern")
     fits, veiled = matcher((pattern.lower(),)).match, cx.veil.ids if cx.veil else ()
@@ -160,14 +162,6 @@ def _advance(cx: Context, key: str) -> Move | None:
         move = replace(move, waiting=move.waiting + waits, moved=move.moved + (not waits))
     cx.db.memos.put(f"{MOVE}/{key}", cx.now + _KEPT, move)
     return move
-
-
-def _domain(cx: Context, typed: str) -> str:
-    if known := cx.org.domains.get(typed.casefold()):
-        return known.name
-    names = {domain.name: domain.name for domain in cx.org.domains.values()}
-    choices = matching(typed, names) or list(names)[:20]
-    raise Unclear(f"There is no domain {quoted(typed)}.", field="domain", typed=typed, choices=choices)
 
 
 def _awaited(cx: Context, handle: str, document: Document, domain: str) -> list[str]:

@@ -20,6 +20,7 @@ messages = Table(
     Column("place", Text, nullable=False),
     Column("task_id", Id),
     Column("asset_id", Id),
+    Column("shows", Id),
     Column("drawn", Text, nullable=False),
     Column("posted_at", Double, nullable=False),
     Index(None, "channel", "ts"),
@@ -48,7 +49,7 @@ _ABOUT = per_dialect(
         select(messages)
         .outerjoin(tasks, tasks.c.id == _m.task_id)
         .where(_m.key > bindparam("after"), _m.drawn != BLANKED)
-        .where(~shown(func.coalesce(tasks.c.asset_id, _m.asset_id), dialect))
+        .where(~shown(func.coalesce(tasks.c.asset_id, _m.shows, _m.asset_id), dialect))
         .order_by(_m.key)
         .limit(bindparam("limit"))
     )

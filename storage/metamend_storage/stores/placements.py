@@ -57,6 +57,8 @@ class SqlPlacements(Store):
     def _read(self, number: int, placer: Placer) -> dict[str, list[int]]:
         placed: defaultdict[str, list[int]] = defaultdict(list)
         for row in self.run(_BLOCK, {"low": number * SPAN, "high": (number + 1) * SPAN}):
-            if place := placer({"name": row.name, "kind": row.kind, "domain": _summary(row.summary).domain}):
+            if place := placer.place(
+                {"name": row.name, "kind": row.kind, "domain": _summary(row.summary).domain}
+            ):
                 placed[place].append(row.id)
         return placed

@@ -106,11 +106,11 @@ async def test_nothing_that_an_outsider_can_reach_holds_the_canary(office):
         "report",
         "campaign",
         "tag sales.orders zebra",
-        "move * to commerce",
         "show orders.email",
     ):
         await dev.command(f"/meta {text}")
     await office.kim.command("/meta campaign")
+    await office.kim.command("/meta move * to commerce")
     await dev.open_home()
     await office.settled()
     for _ in range(3):
@@ -172,6 +172,7 @@ async def test_what_was_posted_is_blanked_when_the_policy_restricts_it(open_offi
     office = await open_office(documents=DOCUMENTS, domains=OPEN, teams=TEAMS)
     await office.bob.say("data", f"@Metamend describe {SECRET} Secret")
     await office.bob.say("data", f"@Metamend show {SECRET}")
+    await office.bob.say("data", f"@Metamend show {SECRET}.email")
     card = await office.dev.sees(SECRET, where="dm")
     await office.settled()
     old = card.snapshot()
@@ -187,6 +188,7 @@ async def test_what_was_posted_is_blanked_when_the_policy_restricts_it(open_offi
 async def test_a_previewed_move_hides_the_assets_and_blanks_their_cards(office):
     await office.bob.say("data", "@Metamend show refunds")
     card = await office.bob.sees("shop.sales.refunds", where="data")
+    assert "Only stewards" in (await office.bob.command("/meta move shop.* to hr")).message.text
     stale = (await office.sam.command("/meta move shop.*.ref* to hr")).message
     assert "1 asset would be hidden" in stale.text
     await office.add(table("shop.web.referrers"))

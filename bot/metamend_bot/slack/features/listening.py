@@ -265,7 +265,7 @@ async def _choice_made(visit: Visit) -> None:
         picked = answers.refusal(
             f"{actor.name} picked {[*call.picked.values(), call.verb][len(call.picked) - 1]}."
         )
-        if answer and answer.asset_id and call.posted:
+        if answer and (answer.asset_id or answer.shows) and call.posted:
             # Replies are heard under a card that we posted, and not under one that replaced a question.
             reply(cx, visit.spot, answer, public=True)
             answer = None

@@ -38,7 +38,7 @@ def asset_card(
     body, _ = b.within(budget - b.size([head, tail]), ([block] for block in body), 40)
     # A reply such as `describe ...` is about the whole asset, which is not what a column's card suggests.
     subject = view.target.asset.id if view.target.column is None else None
-    return Message(view.target.name, [*head, *body, *tail], asset_id=subject)
+    return Message(view.target.name, [*head, *body, *tail], asset_id=subject, shows=view.target.asset.id)
 
 
 def found(text: str, assets: Sequence[Asset], org: Org) -> Message:
