@@ -1,5 +1,6 @@
 """What becomes of a task when we look at its asset. Like the decisions, these functions are pure."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from metamend_core import rights
@@ -12,6 +13,7 @@ from metamend_core.refusals import listed
 from metamend_core.routing import awaited_for, in_force, quorum_of, route
 from metamend_core.rules import REVIEWER
 from metamend_core.tasks import ChangeRequest, OpenTask, Signature, Status, Task
+from metamend_core.tokens import TOKEN, Token
 
 ASSET_GONE = "The asset is no longer in the catalog."
 COLUMN_GONE = "The column is no longer in the catalog."
@@ -78,6 +80,18 @@ def recheck_rights(task: ChangeRequest, believed: Facts, facts: Facts) -> Step[C
     who = listed(dict.fromkeys(f"{facts.org.name(s.person)} is no longer {s.authority}" for s in void))
     reason = f"The catalog shows that {who}, so this needs another approval."
     return _reopened(task, void, reason, facts)
+
+
+def recheck_tokens(task: ChangeRequest, tokens: Iterable[Token], facts: Facts) -> Step[ChangeRequest]:
+    """A token's signature ends when it is revoked, or when the asset leaves its reach."""
+    able = {
+        token.handle for token in tokens if token.active and rights.reaches(facts.org, token, facts.document)
+    }
+    void = [s for s in task.signatures if s.person.startswith(TOKEN) and s.person not in able]
+    if not void or any(s.seat == REVIEWER and s not in void for s in task.signatures):
+        return Step(task)
+    who = listed(facts.org.name(s.person) for s in void)
+    return _reopened(task, void, f"{who} may no longer update this asset, so this needs a review.", facts)
 
 
 def recheck_rules(task: ChangeRequest, facts: Facts) -> Step[ChangeRequest]:

@@ -12,7 +12,7 @@ from msgspec import UNSET, Meta, Struct
 from metamend_core.changes import Edit
 from metamend_core.documents import COLUMNS, Document, Path, key_in
 from metamend_core.fields import Field, Fields, Holds
-from metamend_core.refusals import Refusal, listed, quoted
+from metamend_core.refusals import Conflict, Refusal, listed, quoted
 
 MOST_OPERATIONS = 200
 _MOST_MEMBERS = 1_000
@@ -52,10 +52,6 @@ class Move(_Operation, frozen=True):
 
 Operation = Add | Replace | Test | Remove | Copy | Move
 Operations = Annotated[list[Operation], Meta(max_length=MOST_OPERATIONS)]
-
-
-class Conflict(Refusal):
-    """The request is sound, and does not fit the asset as it is now."""
 
 
 class _Label(Struct, forbid_unknown_fields=True):
@@ -142,9 +138,12 @@ class _Work:
         held = _find(self.document, path)[1]
         if held is UNSET or not isinstance(value, dict):
             raise Refusal(f"{_shown(path)} is read-only: assets and columns come from their source.")
-        for key in held | value:
-            if value.get(key) != held.get(key):
-                self._write("add", _find(self.document, (*path, key))[0], value.get(key))
+        # Searching the columns for each name in turn would take their number squared.
+        spelt = {key.casefold(): key for key in held}
+        given = {key if key in held else spelt.get(key.casefold(), key): each for key, each in value.items()}
+        for key in held | given:
+            if given.get(key) != held.get(key):
+                self._write("add", (*path, key), given.get(key))
 
     def _field(self, path: Path) -> Field:
         on_column = path[0] == COLUMNS and len(path) > 2

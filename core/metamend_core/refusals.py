@@ -24,6 +24,18 @@ class Unclear(BadValue):
         self.choices = tuple(choices)
 
 
+class NotFound(Refusal):
+    """There is no such thing, or none that this caller may know of."""
+
+    @classmethod
+    def asset(cls, name: str) -> "NotFound":
+        return cls(f"There is no asset {quoted(name)}. Give its whole name.")
+
+
+class Conflict(Refusal):
+    """The request is sound, and does not fit things as they are now."""
+
+
 class Outdated(Refusal):
     """The person decided on a version of the task that is no longer the current one."""
 

@@ -1,19 +1,26 @@
 """The files that `metamend propose` reads: what the patch builder writes, and an edited CSV export."""
 
+from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Annotated, Any
 
-from metamend_bot.api.requests import LARGEST_BODY, parse
+import msgspec
+from msgspec import Meta
+
+from metamend_bot.api.requests import DEEPEST, LARGEST_BODY, parse
 from metamend_core.assets import name_key
 from metamend_core.documents import COLUMNS, Document
 from metamend_core.fields import Field, Fields
-from metamend_core.refusals import Refusal, listed
+from metamend_core.patches import Operations
+from metamend_core.refusals import Refusal, listed, quoted
 from metamend_core.usecases.differences import Cells
 from metamend_core.usecases.submitting import Edited, Entry, Patched
 from metamend_storage.files.sheet import Sheet
 from metamend_storage.files.values import Values
 
 LARGEST_PATCH_FILE = 64 * LARGEST_BODY
+_PatchFile: Any = Annotated[list[Patched], Meta(max_length=200_000)] | Patched
 _OWN_ROW = "own row"
 
 
@@ -79,8 +86,20 @@ def _patches(path: Path) -> list[Entry]:
     if path.stat().st_size > LARGEST_PATCH_FILE:
         raise Refusal(f"{path} is larger than {LARGEST_PATCH_FILE >> 20} MB, which is the limit.")
     try:
-        found = parse(path.read_text(encoding="utf-8-sig"), list[Patched] | Patched)
+        found = msgspec.json.decode(path.read_bytes().removeprefix(BOM_UTF8), type=_PatchFile)
+    except RecursionError:
+        raise Refusal(f"{path} is nested deeper than {DEEPEST} levels, which is the limit.") from None
     except ValueError as error:
         shape = '[{"asset": NAME, "patch": [OPERATION, ...]}, ...]'
         raise Refusal(f"{path} cannot be used: {error}. A patch file is UTF-8, and holds {shape}.") from None
-    return found if isinstance(found, list) else [found]
+    entries: list[Patched] = found if isinstance(found, list) else [found]
+    for entry in entries:
+        try:
+            if len(entry.patch) > LARGEST_BODY:
+                raise ValueError(f"it is larger than {LARGEST_BODY:,} bytes, which is the limit")
+            parse(bytes(entry.patch), Operations)
+        except ValueError as error:
+            raise Refusal(
+                f"In {path}, the patch for {quoted(entry.asset)} cannot be used: {error}."
+            ) from None
+    return [*entries]

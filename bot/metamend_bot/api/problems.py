@@ -9,9 +9,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 from msgspec import Struct
 
-from metamend_core.patches import Conflict
-from metamend_core.refusals import Refusal, Unclear
-from metamend_core.usecases.differences import NotFound
+from metamend_core.refusals import Conflict, NotFound, Refusal, Unclear
 
 MEDIA_TYPE = "application/problem+json"
 log = logging.getLogger(__name__)

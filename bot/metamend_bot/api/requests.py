@@ -48,7 +48,7 @@ async def body(request: web.Request, route: Route) -> Any:
         raise Rejected(400, f"The body cannot be used: {error}.") from None
 
 
-def parse(text: bytes | str, shape: Any) -> Any:
+def parse(text: bytes, shape: Any) -> Any:
     """Raises `ValueError`."""
     too_deep = ValueError(f"it is nested deeper than {DEEPEST} levels, which is the limit")
     try:

@@ -14,7 +14,7 @@ from metamend_core.events import Happened
 from metamend_core.jobs import TryLater
 from metamend_core.ports.source import Credit, Faltered, Refused, Source, SourceError, Unavailable
 from metamend_core.tasks import ChangeRequest, Pending, Status
-from metamend_core.usecases import keeping
+from metamend_core.usecases import keeping, tokens
 from metamend_core.usecases.find import lock_task
 from metamend_core.usecases.fresh import answer, approved_on, reread, try_after
 from metamend_core.usecases.record import record
@@ -101,9 +101,10 @@ def _set_out(cx: Context, task_id: int, document: Document) -> tuple[Change, Cre
     document = keeping.carried_over(asset, replace(asset, document=document)).document
     if not _still_due(cx, task_id) or task.change.check(document) is not Verdict.READY:
         return None
-    if (step := outcomes.recheck_rules(task, cx.facts(asset))).events:
-        record(cx, step, asset)
-        return None
+    for step in (tokens.recheck(cx, task, asset), outcomes.recheck_rules(task, cx.facts(asset))):
+        if step.events:
+            record(cx, step, asset)
+            return None
     left = task.change.left_for(document)
     # After a write that landed in part, the values from before it are still the old ones.
     edits = {edit.path: edit for edit in (task.writing.edits if task.writing else ())}

@@ -13,7 +13,7 @@ from metamend_core.documents import COLUMNS, SUGGESTED, Document, counted, key_i
 from metamend_core.events import Event, Happened
 from metamend_core.fields import Field
 from metamend_core.patches import Operation, patched
-from metamend_core.refusals import Refusal, quoted
+from metamend_core.refusals import NotFound, quoted
 from metamend_core.usecases.draft import Wish
 from metamend_core.usecases.look import document_of
 
@@ -49,7 +49,10 @@ def of_patch(cx: Context, asset: Asset, operations: Sequence[Operation]) -> Want
         for column, old, new in holders
         if old != new
         for field in cx.fields.of(asset.kind, column)
-        for wish in _between(field, column, old[field.name], new[field.name])
+        for wish in _still_to_do(
+            _between(field, column, old[field.name], new[field.name]),
+            value_at(asset.document, path_to(field.name, column)),
+        )
     ]
     added = (wish for wish in wishes if cx.fields[wish.field].many and not wish.remove)
     suggests = any(value_at(after, path_to(w.field, w.column, w.value)) == SUGGESTED for w in added)
@@ -109,12 +112,6 @@ def whole_named(cx: Context, name: str, *, lock: bool = False) -> Asset:
     raise NotFound.asset(name)
 
 
-class NotFound(Refusal):
-    @classmethod
-    def asset(cls, name: str) -> "NotFound":
-        return cls(f"There is no asset {quoted(name)}. Give its whole name.")
-
-
 def _between(field: Field, column: str | None, old: Any, new: Any) -> Iterator[Wish]:
     if not field.many:
         if old != new:
@@ -133,7 +130,7 @@ def _between(field: Field, column: str | None, old: Any, new: Any) -> Iterator[W
 
 
 def _still_to_do(wishes: Iterator[Wish], now: Any) -> Iterator[Wish]:
-    """Removing what has gone meanwhile must not be taken for a misspelling of what is left."""
+    """Removing what has gone, or is only proposed, must not be taken for a misspelling of what is held."""
     return (wish for wish in wishes if not wish.remove or key_in(now or {}, wish.value or ""))
 
 

@@ -6,13 +6,14 @@ from typing import Generic, TypeVar
 from msgspec import Struct
 
 from metamend_core.assets import Asset
+from metamend_core.changes import Edit
 from metamend_core.context import Context
-from metamend_core.patches import Conflict, Operation, Test, steps
+from metamend_core.patches import Operation, Test, steps
+from metamend_core.refusals import Conflict, NotFound
 from metamend_core.rights import reaches
 from metamend_core.tasks import ChangeRequest, Status, Task
 from metamend_core.tokens import Token
 from metamend_core.usecases import differences
-from metamend_core.usecases.differences import NotFound
 from metamend_core.usecases.draft import NothingToChange
 from metamend_core.usecases.propose import propose
 
@@ -42,12 +43,13 @@ def assets(cx: Context, token: Token, after: int, limit: int) -> Page[Asset]:
 
 
 def search(cx: Context, token: Token, text: str, limit: int) -> list[Asset]:
-    for size in (limit, MOST_READ):
-        ids = [match.id for match in cx.db.search.find(text, size)]
-        reached = {each.id: each for each in _reached(cx, token, cx.db.assets.several(ids))}
-        if len(reached) >= limit or len(ids) < size:
-            break
-    return [reached[each] for each in ids if each in reached][:limit]
+    within = None
+    if token.domain is not None:
+        domains = frozenset(key for key in cx.org.domains if reaches(cx.org, token, {"domain": key}))
+        within = cx.db.placements.within(domains, cx.org.placer)
+    found = cx.db.search.find(text, limit, lambda match: within is None or match.id in within)
+    reached = {each.id: each for each in _reached(cx, token, cx.db.assets.several([m.id for m in found]))}
+    return [reached[match.id] for match in found if match.id in reached]
 
 
 def task(cx: Context, token: Token, task_id: int) -> Task:
@@ -69,18 +71,22 @@ def patch(cx: Context, token: Token, name: str, operations: Sequence[Operation])
     target = asset(cx, token, name, lock=True)
     wanted = differences.of_patch(cx, target, operations)
     try:
-        return propose(cx, token, target.id, wanted.wishes, for_review=wanted.for_review).task
+        made = propose(cx, token, target.id, wanted.wishes, for_review=wanted.for_review).task
     except NothingToChange:
-        _refuse_if_being_written(cx, target, operations)
-        return None
+        made = None
+    _refuse_if_being_written(cx, target, operations, made.change.edits if made else ())
+    return made
 
 
-def _refuse_if_being_written(cx: Context, target: Asset, operations: Sequence[Operation]) -> None:
-    """Our copy still shows the old value then, and "unchanged" would be untrue a moment later."""
+def _refuse_if_being_written(
+    cx: Context, target: Asset, operations: Sequence[Operation], proposed: Sequence[Edit]
+) -> None:
+    """Our copy still shows the old value then, so asking for that value would be dropped as no change."""
+    kept = {edit.pointer.casefold() for edit in proposed}
     paths = {steps(each.path.casefold()) for each in operations if not isinstance(each, Test)}
     for live in cx.db.tasks.live_on([target.id]):
         if isinstance(live, ChangeRequest) and live.status is Status.APPLYING:
-            written = (steps(edit.pointer.casefold()) for edit in live.change.edits)
+            written = map(steps, {edit.pointer.casefold() for edit in live.change.edits} - kept)
             if any(each[:depth] in paths for each in written for depth in range(len(each) + 1)):
                 raise Conflict(f"#{live.id} is writing another value there. Send this again once it is done.")
 

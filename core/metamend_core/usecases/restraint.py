@@ -8,7 +8,7 @@ from metamend_core.assets import Asset
 from metamend_core.context import Context
 from metamend_core.decisions import Step
 from metamend_core.events import Happened
-from metamend_core.patches import Conflict
+from metamend_core.refusals import Conflict
 from metamend_core.routing import route
 from metamend_core.tasks import ChangeRequest, Status
 from metamend_core.tokens import Token
@@ -16,6 +16,8 @@ from metamend_core.usecases.record import record
 
 CARDS_A_DAY = 3
 """From one token to one person. Its other proposals wait in their inbox and digest."""
+MOST_OPEN = 1_000
+"""From one token on one asset. Every later patch and card of the asset reads them all."""
 REJECTION_STANDS = timedelta(days=90)
 _EVENTS_READ = 500
 
@@ -26,6 +28,8 @@ def restrained(cx: Context, token: Token, task: ChangeRequest, asset: Asset) -> 
         return replace(task, bundled=True)
     _refuse_repeat(cx, token, task)
     _withdraw_earlier(cx, token, task, asset)
+    if sum(each.proposer == token.handle for each in cx.db.tasks.live_on([asset.id])) >= MOST_OPEN:
+        raise Conflict(f"{MOST_OPEN:,} of this token's suggestions on {asset.name} await a review already.")
     asked = sorted(route(task, cx.facts(asset)).assignees)
     return replace(task, bundled=not all(_take_card(cx, token, who) for who in asked))
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from msgspec import Struct
+import msgspec
+from msgspec import Raw, Struct
 
 from metamend_core import rights
 from metamend_core.assets import Asset
@@ -21,7 +22,8 @@ from metamend_core.usecases.propose import propose
 
 class Patched(Struct, frozen=True):
     asset: str
-    patch: Operations
+    patch: Raw
+    """Well-formed `Operations`. Decoded, all those of a file could take twenty times its size."""
 
 
 class Edited(Struct, frozen=True):
@@ -81,7 +83,7 @@ def submit(cx: Context, actor: Person, entries: Sequence[Entry], *, dry: bool) -
 
 def _wanted(cx: Context, asset: Asset, entry: Entry) -> Wanted:
     if isinstance(entry, Patched):
-        return differences.of_patch(cx, asset, entry.patch)
+        return differences.of_patch(cx, asset, msgspec.json.decode(entry.patch, type=Operations))
     return differences.of_sheet(cx, asset, entry.cells, entry.base)
 
 

@@ -11,14 +11,19 @@ from metamend_core import incidents
 from metamend_core.assets import Asset, name_key
 from metamend_core.context import Context, Runner
 from metamend_core.incidents import Effect
+from metamend_core.needs import PASSING_TESTS
 from metamend_core.ports.source import SourceError
 from metamend_core.quality import Check, Outcome, QualityResult, Suite
+from metamend_core.refusals import Conflict
 from metamend_core.tasks import OpenTask, Task
 from metamend_core.usecases.record import record_all
 
 FIRST_LOOK_BACK = timedelta(days=7)
 LOOK_BACK = timedelta(days=2)
 """A catalog may be told of a run long after it happened."""
+API = "api:"
+"""Leads the id of a test that a token told of, so that it cannot speak for a tool's tests."""
+MOST_FROM_API = 500
 _ASSETS_AT_ONCE = 50
 _NAMESAKES = 10
 
@@ -98,6 +103,21 @@ def note(
         cx.db.checks.put([*turn.checks, *told])
         done.append((turn.effect, task))
     return done
+
+
+def note_from_api(cx: Context, asset: Asset, outcome: Outcome, by: str) -> tuple[Effect, Task | None]:
+    """A script may put a run's id into a name, so the oldest test that no open incident lists makes room."""
+    known = [check for check in cx.db.checks.of([asset.id]) if check.outcome.test.startswith(API)]
+    if len(known) >= MOST_FROM_API and all(check.outcome.test != outcome.test for check in known):
+        incident = cx.db.tasks.twin(asset.id, PASSING_TESTS.fingerprint)
+        spare = [c.outcome for c in known if c.outcome.passed or not incident or c.task_id != incident.id]
+        if not spare:
+            raise Conflict(
+                f"{asset.name} has {MOST_FROM_API} failing tests from the API, which is the limit. "
+                "Give a test the same name on every run."
+            )
+        cx.db.checks.forget(asset.id, min(spare, key=lambda each: (not each.passed, each.at)).test)
+    return note(cx, [(asset, [outcome])], by)[0]
 
 
 def _take_batch(

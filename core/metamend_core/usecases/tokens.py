@@ -6,9 +6,13 @@ import secrets
 
 from msgspec.structs import replace
 
+from metamend_core import outcomes
+from metamend_core.assets import Asset
 from metamend_core.context import Context
+from metamend_core.decisions import Step
 from metamend_core.refusals import Refusal, Unclear, quoted
-from metamend_core.tokens import Token
+from metamend_core.tasks import ChangeRequest
+from metamend_core.tokens import TOKEN, Token
 
 _NAME = re.compile(r"[a-z0-9][a-z0-9._-]{0,39}")
 _PREFIX = "metamend_"
@@ -50,6 +54,12 @@ def revoke(cx: Context, name: str) -> None:
 
 def identify(cx: Context, secret: str) -> Token | None:
     return cx.db.tokens.opened_by(_digest(secret))
+
+
+def recheck(cx: Context, task: ChangeRequest, asset: Asset) -> Step[ChangeRequest]:
+    """Just before a write, which may come long after a token has signed."""
+    signed = any(signature.person.startswith(TOKEN) for signature in task.signatures)
+    return outcomes.recheck_tokens(task, cx.db.tokens.all() if signed else (), cx.facts(asset))
 
 
 def _lock(cx: Context, name: str) -> Token:

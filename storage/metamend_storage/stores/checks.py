@@ -1,7 +1,7 @@
 from collections.abc import Collection, Sequence
 
 import msgspec
-from sqlalchemy import Column, ForeignKey, Table, Text, bindparam, select
+from sqlalchemy import Column, ForeignKey, Table, Text, bindparam, delete, select
 
 from metamend_core.quality import Check, Outcome
 from metamend_storage.sql import Id, Key, Store, metadata, to_json, upsert
@@ -25,6 +25,7 @@ _PUT = upsert(
         set_={"task_id": i.excluded.task_id, "outcome": i.excluded.outcome},
     )
 )
+_FORGET = delete(checks).where(_c.asset_id == bindparam("id"), _c.test == bindparam("name"))
 _outcome = msgspec.json.Decoder(Outcome)
 
 
@@ -44,3 +45,6 @@ class SqlChecks(Store):
             for c in changed
         ]
         self.run_each(_PUT, rows)
+
+    def forget(self, asset_id: int, test: str) -> None:
+        self.run(_FORGET, {"id": asset_id, "name": test})

@@ -116,3 +116,10 @@ async def test_the_rate_is_limited_for_each_token(api, monkeypatch):
     answers = [await each.get("/tasks") for each in (ci, ci, ci, other)]
     assert [answer.status for answer in answers] == [200, 200, 429, 200]
     assert answers[2].headers["Retry-After"] == "1"
+
+
+async def test_a_domain_is_searched_however_many_better_matches_lie_outside(api, company):
+    outside = (table(f"w{n}.refunds") for n in range(250))
+    await company.add(*outside, table("far.away.old_refunds_copy", domain="Sales"))
+    found = (await (await api.token(domain="commerce")).get("/search", q="refunds")).body["items"]
+    assert [item["name"] for item in found] == ["shop.sales.refunds", "far.away.old_refunds_copy"]

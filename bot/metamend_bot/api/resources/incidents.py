@@ -69,14 +69,14 @@ def _note(
     if run.at and run.at > cx.now + CLOCK_SKEW:
         raise Refusal("“at” lies in the future, so later results would be ignored. Check its time zone.")
     outcome = Outcome(
-        test=f"api:{name.casefold()}",
+        test=testing.API + name.casefold(),
         name=name,
         passed=passed,
         at=run.at or cx.now,
         failures=failures,
         column=column,
     )
-    [(effect, task)] = testing.note(cx, [(asset, [outcome])], call.token.handle)
+    effect, task = testing.note_from_api(cx, asset, outcome, call.token.handle)
     body = {"outcome": effect, "task": task_json(task) if task else None}
     return (
         Answer(body, 201, f"{PREFIX}/tasks/{task.id}") if task and effect is Effect.OPENED else Answer(body)
