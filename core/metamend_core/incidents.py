@@ -126,8 +126,14 @@ def _to_reopen(
         return None
     if last.closed_by_link:
         return last if any(told_in.get(outcome.test) is last for outcome in told) else None
-    same = {outcome.test for outcome in told} <= {test for test, task in told_in.items() if task is last}
-    return last if same and facts.now - last.created_at < QUIET_FOR else None
+    # Tests may flap in turn, so theirs need not be the last incident.
+    theirs = [told_in.get(outcome.test) for outcome in told]
+    recent = [
+        task
+        for task in theirs
+        if task and task.status is Status.RESOLVED and facts.now - task.created_at < QUIET_FOR
+    ]
+    return max(recent, key=lambda task: task.id) if len(recent) == len(theirs) else None
 
 
 def _follow(

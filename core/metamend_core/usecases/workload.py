@@ -13,6 +13,7 @@ from metamend_core.assets import Asset, AssetName
 from metamend_core.campaigns import DEPARTURES, NEW_OWNER, Plan, schema_of
 from metamend_core.context import Context
 from metamend_core.documents import UPSTREAM
+from metamend_core.needs import PASSING_TESTS
 from metamend_core.org import Org
 from metamend_core.ports.campaigns import Ask
 from metamend_core.tasks import SUGGESTION, ChangeRequest, Task
@@ -54,10 +55,12 @@ class Digest(Struct, frozen=True):
     """The gaps by campaign. One that several want counts for the oldest."""
     suggestions: Pile = Pile()
     zone: tzinfo = UTC
+    incidents: Pile = Pile()
 
     @property
     def count(self) -> int:
-        return self.reviews.count + self.requests.count + self.gaps.count + self.suggestions.count
+        piles = (self.incidents, self.reviews, self.requests, self.gaps, self.suggestions)
+        return sum(pile.count for pile in piles)
 
 
 def asks_of(cx: Context, handle: str) -> list[Ask]:
@@ -72,7 +75,8 @@ def has_work(cx: Context, handle: str) -> bool:
 def digest_for(cx: Context, handle: str) -> Digest:
     asks = asks_of(cx, handle)
     gaps = [ask for ask in asks if ask.campaign_id is not None]
-    requests = [ask for ask in asks if ask.campaign_id is None]
+    incidents = [ask for ask in asks if ask.need == PASSING_TESTS.fingerprint]
+    requests = [ask for ask in asks if ask.campaign_id is None and ask.need != PASSING_TESTS.fingerprint]
     plans: dict[int | None, Plan] = {DEPARTURES: SUCCESSORS}
     plans |= {campaign.id: campaign for campaign in cx.db.campaigns.unclosed()}
     counts = Counter(ask.campaign_id for ask in gaps)
@@ -86,6 +90,7 @@ def digest_for(cx: Context, handle: str) -> Digest:
         sorted(shares, key=lambda share: share[0].due or date.max),
         _reviews(cx, handle, SUGGESTION),
         cx.org.timezone(handle),
+        _pile(cx, incidents),
     )
 
 

@@ -119,14 +119,16 @@ async def test_an_owner_hears_of_a_whole_file_once(open_office, metamend):
         assert words in (await metamend("propose", "changes.json", "--as", person.handle)).stdout
         await office.settled()
     [message] = office.ann.inbox
-    assert "45 more requests to review" in message.text
+    assert "45 requests to review" in message.text
 
 
 async def test_a_bad_file_or_proposer_is_refused_whole(company, metamend):
     for text, address, words in [
         ("[]", "gus@example.com", "not the address of a full member"),
         ('[{"op": "remove", "path": "/tier"}]', BOB.handle, "missing required field `asset`"),
-        ("[" * 50_000, BOB.handle, "10 levels"),
+        ('[{"asset": "a", "patch": ' + "[" * 50_000, BOB.handle, "10 levels"),
+        ('[{"asset": "a", "patch": [{"op": "add"}]}]', BOB.handle, "the patch for “a” cannot be used"),
+        ('{"asset": "a", "patch": [%s]}' % (" " * 2**20), BOB.handle, "1,048,576 bytes"),
         ("asset,notes\nx,y\n", BOB.handle, "nothing to propose"),
     ]:
         Path("file").write_text(text)

@@ -14,12 +14,13 @@ from sqlalchemy import select
 from metamend_bot.cli import main
 from metamend_core.refusals import Refusal
 from metamend_core.tasks import Status
-from metamend_core.usecases import testing, tokens
+from metamend_core.usecases import review, testing, tokens
 from metamend_storage.files.importer import import_paths
 from metamend_storage.sql import metadata
-from tests.bot.api.caller import ORDERS, Api
+from tests.bot.api.caller import ORDERS, Api, served
 from tests.company import ANN, DEV, table
 from tests.core.test_incidents import ran
+from tests.databases import on_both_databases
 from tests.manual import examples
 from tests.standins import datahub, datahub_sample
 from tests.standins.openmetadata import Server, samples, small_sample
@@ -136,7 +137,7 @@ async def test_a_bad_night_is_a_few_messages_and_its_repeats_are_none(open_offic
     assert "14 more assets with failing tests" in office.dev.inbox[-1].text
     assert "t0 fails 30 tests" in office.dev.inbox[0].text
     await office.tick(days=5)
-    await office.dev.sees("Your catalog digest: 20 requests.", "Fails 30 tests")
+    await office.dev.sees("Your catalog digest: 20 incidents.", "Fails 30 tests")
 
 
 async def test_a_fix_that_did_not_help_reopens_the_incident(open_office, clock):
@@ -241,3 +242,31 @@ async def test_a_token_speaks_only_for_its_reach_and_for_the_apis_tests(open_off
         ]
         assert [answer.status for answer in refused] == [404, 400, 400, 422, 422]
     assert ANN.handle in (await office.task(1)).route.assignees
+
+
+@on_both_databases
+async def test_an_asset_keeps_only_so_many_test_names(company, clock, monkeypatch):
+    monkeypatch.setattr(testing, "MOST_FROM_API", 2)
+    async with served(company) as api:
+        caller = await api.token()
+
+        async def post(test, path=""):
+            clock.advance(seconds=1)
+            body = {"asset": ORDERS, "test": test}
+            return (await caller.request("POST", f"/incidents{path}", json=body)).status
+
+        assert [await post(test) for test in "abcb"] == [201, 200, 409, 200]
+        assert [await post("b", "/resolve"), await post("c")] == [200, 200]
+        assert [outcome.name for outcome in (await company.task(1)).failing] == ["a", "c"]
+        await company.write(review.reject, ANN, 1, "Noise.")
+        assert await post("d") == 201
+    checks = await company.read(lambda cx: cx.db.checks.of([1]))
+    assert {check.outcome.name for check in checks} == {"c", "d"}
+
+
+async def test_tests_that_flap_in_turn_get_their_own_incidents_back(office):
+    for minute, test in enumerate("ababab"):
+        for step, passed in enumerate((False, True)):
+            await testing.take_in(office.runner, [ran(test, passed, 2 * minute + step)], by="dbt")
+            await office.settled()
+    assert (len(await office.tasks()), len(office.ann.inbox)) == (2, 2)

@@ -86,7 +86,11 @@ def _propose(
     for review in (review for result in results for review in result.reviews if not review.known):
         for who in review.reviewers:
             if review.task_id and not ((person := cx.org.person(who)) and person.preferences.digest_only):
-                burst = news.get(who) or told.get(who) or Burst(Place(person=who), began, began)
+                burst = (
+                    news.get(who)
+                    or told.get(who)
+                    or Burst(Place(person=who), began, began, after_cards=False)
+                )
                 if len(burst.task_ids) < _NAMED:
                     news[who] = replace(burst, task_ids=(*burst.task_ids, review.task_id))
                 else:

@@ -37,6 +37,7 @@ class Burst(Struct, frozen=True):
     task_ids: tuple[int, ...] = ()
     """The latest of the tasks that got no card."""
     earlier: int = 0
+    after_cards: bool = True
 
 
 def register(routes: Routes) -> None:
@@ -99,7 +100,7 @@ async def _draw_summary(bot: Bot, claim: Claim) -> Closing | None:
 
     def look(cx: Context) -> tuple[Address, Message]:
         to, tasks = address(cx, claim, burst.place), cx.db.tasks.several(burst.task_ids)
-        return to, news.burst(tasks, burst.earlier, cx.org, burst.place.person)
+        return to, news.burst(tasks, burst.earlier, cx.org, burst.place.person, after_cards=burst.after_cards)
 
     return await bot.courier.show(claim, *await bot.runner.read(look))
 

@@ -91,6 +91,7 @@ def choice_options(field: Field, prefix: str = "") -> list[Element]:
 
 def _piles(work: Digest) -> list[tuple[str, Pile]]:
     piles = (
+        ("Failing tests", work.incidents),
         ("To review", work.reviews),
         ("Asked of you", work.requests),
         ("Suggested", work.suggestions),
@@ -109,6 +110,7 @@ def _headline(work: Digest) -> str:
         if need.every_column:
             gaps = f"{b.counted(work.gaps.count, 'asset')} with {missing}"
     parts = (
+        work.incidents.count and b.counted(work.incidents.count, "incident"),
         work.reviews.count and b.counted(work.reviews.count, "review"),
         work.requests.count and b.counted(work.requests.count, "request"),
         work.suggestions.count and b.counted(work.suggestions.count, "suggestion"),

@@ -54,7 +54,7 @@ def notice(event: Event, view: TaskView, viewer: str, *, under_card: bool) -> Me
     return answers.before(words, card(view, viewer))
 
 
-def burst(tasks: Sequence[Task], earlier: int, org: Org, viewer: str) -> Message:
+def burst(tasks: Sequence[Task], earlier: int, org: Org, viewer: str, *, after_cards: bool = True) -> Message:
     waiting = [task for task in tasks if task.waiting and (not viewer or viewer in task.route.assignees)]
     settled = [task for task in tasks if not task.live and viewer in (*task.proposers, task.origin.author)]
     named = [task for task in tasks if task not in settled and viewer in new_owners(task)]
@@ -62,7 +62,8 @@ def burst(tasks: Sequence[Task], earlier: int, org: Org, viewer: str) -> Message
     if waiting and all(isinstance(task, OpenTask) and task.incident for task in waiting):
         parts.append(f"{b.counted(len(waiting) + earlier, 'more asset')} with failing tests")
     elif waiting:
-        parts.append(f"{b.counted(len(waiting) + earlier, 'more request')} to review")
+        noun = "more request" if after_cards else "request"
+        parts.append(f"{b.counted(len(waiting) + earlier, noun)} to review")
     if settled:
         ends = Counter(task.status for task in settled)
         parts.append(f"of your own, {listed(f'{count} more {status}' for status, count in ends.items())}")
@@ -79,5 +80,6 @@ def burst(tasks: Sequence[Task], earlier: int, org: Org, viewer: str) -> Message
         for task in (*waiting, *settled, *named)[:_LISTED]
     ]
     blocks = [b.rich(b.paragraph(b.bold(words, 300)), *([b.bullets(items)] if items else []))]
-    blocks.append(b.context("Many came at once, so they are gathered here and get no card each."))
+    why = "Many came at once" if after_cards else "They came in one file"
+    blocks.append(b.context(f"{why}, so they are gathered here and get no card each."))
     return Message(words, [*blocks, b.actions(b.button("Open my inbox", Action.INBOX, style="primary"))])
