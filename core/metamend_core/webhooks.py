@@ -86,6 +86,8 @@ def deliveries(receivers: Mapping[str, Receiver], event: Event, asset: str, task
     if not receivers:
         return []
     bulk = task is None or (task.bundled and not task.proposers)
+    # Whoever opened the task, a person has approved this one change.
+    approved = News.METADATA_CHANGED if event.what is Happened.APPLIED else None
     messages = {news: f"msg_{uuid.uuid4().hex}" for news in news_of(event, task)}
     return [
         Job(
@@ -96,5 +98,5 @@ def deliveries(receivers: Mapping[str, Receiver], event: Event, asset: str, task
         )
         for news, message in messages.items()
         for name, receiver in receivers.items()
-        if news in receiver.events and (receiver.bulk or not bulk)
+        if news in receiver.events and (receiver.bulk or not bulk or news is approved)
     ]

@@ -34,7 +34,7 @@ class Client(ABC, Generic[P]):
         """The item whose page this is, under an address that we built. Makes no call."""
 
     @abstractmethod
-    def is_signed(self, secret: str, headers: Mapping[str, str], body: bytes) -> bool: ...
+    def is_signed(self, secret: str, headers: Mapping[str, str], body: bytes, now: datetime) -> bool: ...
 
     @abstractmethod
     def hear(self, body: bytes) -> Item | None:

@@ -39,7 +39,7 @@ def item_at(policy: Policy, pasted: str) -> Item:
         raise Refusal(
             f"{shown} is no address of a page. Paste one that starts with https:// and has no login."
         )
-    for client in clients(policy).values():
+    for client in clients(policy).values() if len(url.raw_path) <= LONGEST_URL else ():
         if item := client.identify(url):
             return item
     if len(str(url)) > LONGEST_URL:

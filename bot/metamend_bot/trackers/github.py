@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from datetime import datetime
 from urllib.parse import parse_qs
 
 import msgspec
@@ -72,7 +73,7 @@ class GitHub(Client[GitHubPolicy]):
         page = _PAGE.fullmatch(self.path_of(url) or "")
         return self._named(page[1], page[2], int(page[3])) if page else None
 
-    def is_signed(self, secret: str, headers: Mapping[str, str], body: bytes) -> bool:
+    def is_signed(self, secret: str, headers: Mapping[str, str], body: bytes, now: datetime) -> bool:
         return equal(headers.get("X-Hub-Signature-256", ""), hub_signature(secret, body))
 
     def hear(self, body: bytes) -> Item | None:

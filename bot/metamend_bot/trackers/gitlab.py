@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from datetime import datetime
 from urllib.parse import quote
 
 import msgspec
@@ -17,6 +18,7 @@ from metamend_core.tracker_policy import GitLabPolicy
 from metamend_core.webhooks import signing_key
 
 _REQUESTS, _ISSUES = "merge_requests", "issues"
+_FRESH_SECONDS = 300
 _SIGNS = {_REQUESTS: "!", _ISSUES: "#"}
 _KINDS = {"merge_request": _REQUESTS, "issue": _ISSUES}
 _PART = r"\w[\w.-]{0,99}"
@@ -73,11 +75,13 @@ class GitLab(Client[GitLabPolicy]):
             else None
         )
 
-    def is_signed(self, secret: str, headers: Mapping[str, str], body: bytes) -> bool:
+    def is_signed(self, secret: str, headers: Mapping[str, str], body: bytes, now: datetime) -> bool:
         """By the secret token, which comes in clear, or by the signing token of newer versions."""
         if equal(headers.get("X-Gitlab-Token", ""), secret):
             return True
         try:
+            if abs(float(headers["webhook-timestamp"]) - now.timestamp()) > _FRESH_SECONDS:
+                return False
             due = signature(signing_key(secret), headers["webhook-id"], headers["webhook-timestamp"], body)
         except (KeyError, ValueError):
             return False

@@ -24,7 +24,9 @@ async def _receive(runner: Runner, tracker: Tracker, request: web.Request) -> we
     secret = (
         client.policy.webhook_secret.get_secret_value() if client and client.policy.webhook_secret else ""
     )
-    if not (client and secret and client.is_signed(secret, request.headers, await request.read())):
+    if not (
+        client and secret and client.is_signed(secret, request.headers, await request.read(), runner.clock())
+    ):
         log.warning(
             "A %s webhook was refused. Check %s.webhook_secret in the policy file.", TITLES[tracker], tracker
         )

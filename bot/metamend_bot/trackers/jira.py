@@ -102,7 +102,7 @@ class Jira(Client[JiraPolicy]):
         found = re.fullmatch(f"({KEY})", url.query.get("selectedIssue", "")) or _PAGE.fullmatch(path)
         return self.named(found[1]) if found else None
 
-    def is_signed(self, secret: str, headers: Mapping[str, str], body: bytes) -> bool:
+    def is_signed(self, secret: str, headers: Mapping[str, str], body: bytes, now: datetime) -> bool:
         return equal(headers.get("X-Hub-Signature", ""), hub_signature(secret, body))
 
     def hear(self, body: bytes) -> Item | None:

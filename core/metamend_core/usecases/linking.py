@@ -48,7 +48,7 @@ def attach(cx: Context, task: Task, asset: Asset, link: Link, *, limited: bool =
     """For a locked task."""
     others = cx.db.links.of_task(task.id)
     if same := _same(others, link.item):
-        if same.closes or not link.closes:
+        if _may_close(cx, same, task, asset) or not link.closes:
             return same
         link = replace(same, by=link.by, closes=True)
     elif limited and len(others) >= MOST_LINKS:
@@ -129,9 +129,16 @@ def _follow(cx: Context, was: Item, link: Link, asset: Asset) -> None:
         enrol.follow(cx, [asset])
 
 
+def _may_close(cx: Context, link: Link, task: Task, asset: Asset) -> bool:
+    """Whoever asked alone when they linked it has no say over what others have asked for since."""
+    return link.closes and (link.by not in task.askers or tracking.may_close(link.by, task, cx.facts(asset)))
+
+
 def _closed_if_done(cx: Context, step: Step[Task], link: Link, asset: Asset) -> Step[Task]:
     task = step.task
     if not (isinstance(task, OpenTask) and task.waiting and tracking.finisher([link])):
+        return step
+    if not _may_close(cx, link, task, asset):
         return step
     held = task.campaign_id or any(hold.task_id == task.id for hold in cx.db.campaigns.holds([asset.id]))
     return tracking.closed(Step(task, step.events), link, cx.facts(asset), in_campaign=bool(held))

@@ -3,7 +3,7 @@
 import base64
 import json
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from urllib.parse import urlencode
 
 import pytest
@@ -189,6 +189,17 @@ async def test_a_tracker_decides_no_more_than_whoever_linked_it(open_office, tra
     assert "#1 is resolved: DATA-1 is Done" in await say(office, office.ann, "link 1 DATA-2")
 
 
+async def test_the_link_of_one_asker_does_not_close_what_others_have_joined(open_office, trackers):
+    office = await open_office(**trackers.policy(token=None))
+    await asked(office)
+    await say(office, office.bob, "link 1 DATA-1")
+    await say(office, office.cat, "request orders description")
+    await deliver(office, "jira", trackers.issue("DATA-1", "Done"))
+    assert await status(office) is Status.OPEN
+    await say(office, office.ann, "link 1 DATA-1")
+    assert await status(office) is Status.RESOLVED
+
+
 async def test_a_task_whose_need_was_met_or_asked_anew_stays_closed(open_office, trackers):
     office = await open_office(**trackers.policy(token=None))
     for number, field in enumerate(("tier", "description"), 1):
@@ -232,7 +243,13 @@ async def test_only_signed_deliveries_are_heard(open_office, trackers):
     now = datetime.now(UTC)
     stamp = {"webhook-id": "1", "webhook-timestamp": str(int(now.timestamp()))}
     good = stamp | {"webhook-signature": Webhook(key).sign("1", now, body.decode())}
+    then = now - timedelta(minutes=6)
+    replayed = stamp | {
+        "webhook-timestamp": str(int(then.timestamp())),
+        "webhook-signature": Webhook(key).sign("1", then, body.decode()),
+    }
     for tracker, headers in [
+        ("gitlab", replayed),
         ("jira", signed("jira", body, "")),
         ("github", {}),
         ("github", signed("jira", body)),
@@ -363,3 +380,8 @@ def test_other_bytes_are_about_nothing(tracker, body):
 @given(st.lists(st.sampled_from(["{", "}", "noformat", "{NoFormat:x}", "{noformat}"])).map("".join))
 def test_text_cannot_leave_its_block_in_jira(text):
     assert verbatim(text).casefold().count("{noformat") == 2
+
+
+def test_a_very_long_path_is_matched_against_no_tracker(documented):
+    with pytest.raises(Refusal, match="longer than 500"):
+        item_at(documented, "https://example.atlassian.net/a" + "/queues/a" * 4_000 + "/DATA-1")

@@ -14,8 +14,9 @@ from metamend_bot.settings import SetupError
 from metamend_core.campaigns import Scope
 from metamend_core.refusals import Refusal
 from metamend_core.usecases import campaigning, catalog, propose, roster
+from metamend_core.webhooks import deliveries
 from metamend_storage.stores.outbox import outbox
-from tests.company import BOB, SAM, table
+from tests.company import ANN, BOB, SAM, table
 from tests.databases import on_both_databases
 from tests.manual import examples
 from tests.office import until
@@ -138,6 +139,14 @@ async def test_an_import_of_assets_whose_owner_has_left_is_not_told(open_office,
     await office.settled()
     assert "u" in [task.asset for task in await office.tasks()]
     assert not hook.requests
+
+
+async def test_an_approved_suggestion_is_told_though_nobody_proposed_it(found, hook):
+    company = await found(webhooks={"it": to(hook)})
+    task = await company.propose(ANN, "orders", "tier", "2")
+    applied, suggested = (await company.events(task.id))[-1], replace(task, proposer="", bundled=True)
+    jobs = deliveries(company.runner.policy.webhooks, applied, task.asset, suggested)
+    assert [job.payload.news for job in jobs] == ["metadata.changed"]
 
 
 async def test_what_is_rolled_back_is_not_told(found, hook):
