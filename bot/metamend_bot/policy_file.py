@@ -51,7 +51,8 @@ class PolicyFile:
         for each in error.errors():
             location, problem = (*under, *each["loc"]), each["msg"].removeprefix("Value error, ")
             if each["type"] == "extra_forbidden":
-                known = Policy.model_fields if len(location) == 1 else ()
+                settings = [field.alias or name for name, field in Policy.model_fields.items()]
+                known = settings if len(location) == 1 else ()
                 near = difflib.get_close_matches(str(location[-1]).lower(), known, n=1)
                 problem = "there is no such setting" + (f". Did you mean {near[0]}?" if near else "")
             elif named := re.match(r"([\w.-]+\.[\w.-]+): (.*)", problem):

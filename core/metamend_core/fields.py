@@ -10,6 +10,7 @@ from metamend_core.documents import COLUMNS, Document, kind_of
 from metamend_core.refusals import Unclear, listed, quoted
 
 TERM, DATA_PRODUCT = "term", "data_product"
+CERTIFIED = "certified"
 
 
 class Holds(Enum):
@@ -141,7 +142,7 @@ def _built_in(tiers: Mapping[str, str]) -> Iterator[Field]:
     yield _set("related", "related term", "relate", Holds.LINK, **among_terms)
     yield _set("datasets", "dataset", "dataset", Holds.LINK, kinds=(DATA_PRODUCT,), limit=500)
     yield Field(
-        name="certified",
+        name=CERTIFIED,
         noun="certification",
         verb="certify",
         holds=Holds.CHOICE,

@@ -1,5 +1,6 @@
 """The policy file's own model: further fields, further kinds of asset, and the glossaries."""
 
+import difflib
 import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
@@ -35,6 +36,10 @@ def _word(text: str) -> str:
     return text
 
 
+def _as_word(text: str) -> str:
+    return "_".join(text.lower().split())
+
+
 def _glossary_name(text: str) -> str:
     if not re.fullmatch(r"\w[\w &-]{0,59}", text):
         raise ValueError(f"{text!r} should be up to 60 letters, digits, spaces and dashes")
@@ -50,7 +55,7 @@ def _with_meanings(value: Any) -> Any:
 
 Word = Annotated[str, AfterValidator(_word)]
 GlossaryName = Annotated[str, AfterValidator(_glossary_name)]
-Names = Annotated[tuple[Annotated[str, AfterValidator(str.lower)], ...], BeforeValidator(several)]
+Names = Annotated[tuple[Annotated[str, AfterValidator(_as_word)], ...], BeforeValidator(several)]
 Choice = Annotated[str, pydantic.Field(min_length=1, max_length=70)]
 
 
@@ -58,7 +63,7 @@ class FieldPolicy(Section):
     type: Literal["text", "choice", "person", "link"]
     many: bool = False
     choices: Annotated[dict[Choice, str], BeforeValidator(_with_meanings)] = pydantic.Field(
-        default={}, max_length=100
+        default={}, max_length=50
     )
     to: Names = ()
     """The kinds of asset that a link may name."""
@@ -115,6 +120,11 @@ def table_of(
             raise ValueError(f"fields.{row.name}: {clash!r} is taken by {taken[clash]}. Pick another word")
         taken |= dict.fromkeys(words, f"the field {row.name}")
     table = Fields(tiers, rows, [Kind(name, kind.required) for name, kind in kinds.items()])
+    for row in rows:
+        # A source may have any kind, so only what is close to one of ours can be told for a slip.
+        for typed in {*row.kinds, *row.links_to} - table.kinds.keys():
+            if near := difflib.get_close_matches(typed, table.kinds, n=1, cutoff=0.8):
+                raise ValueError(f"fields.{row.name}: there is no kind {typed!r}. Did you mean {near[0]}?")
     for name, kind in kinds.items():
         if name in built_in.kinds:
             raise ValueError(f"kinds.{name}: this kind is built in. Pick another name")

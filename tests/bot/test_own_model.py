@@ -50,6 +50,8 @@ async def company(found):
         ("fields:\n  Cost Centre: {type: text}", "such as cost_centre"),
         ("fields:\n  size: {type: number}", "line 2: fields.size.type"),
         ("fields:\n  size: {type: choice}", "needs “choices”"),
+        ("fields:\n  cost: {type: text, kinds: data products}", "line 2: .* Did you mean data_product"),
+        ("feilds:\n  cost: {type: text}", "Did you mean fields"),
         ("kinds:\n  term: {}", "line 2: kinds.term: this kind is built in"),
         ("kinds:\n  process:\n    required: [departmnt]", "line 3: kinds.process.required"),
         ("glossaries:\n  Retail: {domain: salse}", "line 2: glossaries.Retail.domain"),

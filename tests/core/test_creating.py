@@ -171,6 +171,8 @@ async def test_datasets_are_other_physical_assets(company):
         with pytest.raises(BadValue, match=words) as refused:
             await product(company, datasets=[typed])
         assert refused.value.field == "datasets"
+    with pytest.raises(BadValue, match="room for one"):
+        await product(company, replaced_by=["orders", "refunds"])
     with pytest.raises(Unclear, match="no domain"):
         await product(company, domain="nowhere")
 
@@ -201,6 +203,13 @@ async def test_any_change_of_datasets_asks_for_sign_off_again(certified, route):
     assert list(again.route.assignees) == [KIM.handle]
     with pytest.raises(Refusal):
         await company.write(review.approve, ANN, again.id)
+
+
+async def test_an_undo_brings_no_sign_off_back(certified):
+    cleared = await certified.propose(KIM, PRODUCT, "certified", None)
+    await certified.propose(ANN, PRODUCT, "datasets", "refunds")
+    with pytest.raises(Refusal, match="other datasets"):
+        await certified.write(propose.undo, KIM, cleared.id)
 
 
 async def test_other_changes_keep_the_certification(certified):

@@ -112,7 +112,7 @@ async def test_a_term_is_attached_by_any_word_and_its_uses_follow_the_catalog(co
         ORDERS: (None, "email"),
         "shop.sales.refunds": (None,),
     }
-    await company.propose(ANN, "orders", "terms", "churn rate", remove=True)
+    await company.propose(ANN, "orders", "terms", "attrition", remove=True)
     await campaigns.reimport(company, "shop.sales.refunds", gone=True)
     assert await uses(company, "Retail.Churn rate") == {ORDERS: ("email",)}
 
@@ -149,6 +149,15 @@ async def test_a_restricted_name_reaches_no_wider_card(found):
         return glossary.meanings(cx, "layoff"), glossary.near(cx, "layoffs")
 
     assert await company.read(as_bob) == ([], [])
+    await term(company, "Staff")
+    carrying = {"terms": {"Retail.Staff": {"state": "confirmed"}}}
+    await company.add(*(table(f"hr.t{n}", **carrying) for n in range(40)), table("open", **carrying))
+
+    def uses_for_bob(cx):
+        cx.narrow(BOB.handle)
+        return [use.name for use in glossary.define(cx, "Retail.Staff").uses]
+
+    assert await company.read(uses_for_bob) == ["open"]
     assert "Layoff" not in " ".join((await term(company, "Layoffs", SAM)).change.notes)
     for attempt in (
         product(company, SAM, datasets=["pay"]),

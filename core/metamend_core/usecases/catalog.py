@@ -10,6 +10,7 @@ from metamend_core.campaigns import without_returners
 from metamend_core.changes import Change
 from metamend_core.context import Context
 from metamend_core.events import Event, Happened
+from metamend_core.fields import CERTIFIED
 from metamend_core.org import EVERYONE
 from metamend_core.ports.source import Label
 from metamend_core.tasks import ChangeRequest
@@ -86,7 +87,7 @@ def _as_kept(cx: Context, before: Asset, after: Asset) -> Asset:
     """A copy has to mirror its source. There an owner who left stays listed, and counts for nothing."""
     if after.source != BUILT_IN:
         return after
-    if not before.gone and certifying.CERTIFIED not in before.document:
+    if not before.gone and CERTIFIED not in before.document:
         # An old export would bring back a sign-off that was given on other datasets.
         after = certifying.without_certification(after)
     return replace(after, document=without_returners(cx.org, before.document, after.document))

@@ -10,11 +10,11 @@ from metamend_core.context import Context
 from metamend_core.decisions import Step
 from metamend_core.documents import members
 from metamend_core.events import Event, Happened
+from metamend_core.fields import CERTIFIED
 from metamend_core.tasks import ChangeRequest
 from metamend_core.usecases.integrity import covered
 from metamend_core.usecases.record import record
 
-CERTIFIED = "certified"
 _CHANGED = "Its datasets have changed."
 
 

@@ -9,10 +9,10 @@ from msgspec.structs import replace
 from metamend_core.assets import BUILT_IN, Asset, name_key
 from metamend_core.changes import Change, Edit
 from metamend_core.context import Context
-from metamend_core.documents import COLUMNS, CONFIRMED, counted, locate, path_to, value_at
-from metamend_core.fields import Field, Holds, noun_of, plural
+from metamend_core.documents import COLUMNS, CONFIRMED, Path, counted, locate, path_to, value_at
+from metamend_core.fields import TERM, Field, Holds, noun_of, plural
 from metamend_core.refusals import BadValue, Refusal, listed, quoted
-from metamend_core.usecases import integrity, keeping
+from metamend_core.usecases import glossary, integrity, keeping
 from metamend_core.usecases.meaning import checked_text, held_member, meant
 
 MOST_EDITS = 200
@@ -40,7 +40,11 @@ def draft(cx: Context, asset: Asset, wishes: Sequence[Wish], beside: Iterable[Ed
     if len(wishes) > MOST_EDITS:
         raise Refusal(f"One proposal can change {MOST_EDITS} values at most. Split it up.")
     notes: list[str] = []
-    wanted = {edit.path: edit for wish in wishes for edit in _edits(cx, asset, wish, notes)}
+    wanted: dict[Path, Edit] = {}
+    for edit in (edit for wish in wishes for edit in _edits(cx, asset, wish, notes)):
+        if edit.member is None and wanted.get(edit.path, edit).new != edit.new:
+            raise BadValue(f"There is room for one {cx.fields[edit.field].noun}. Pick one.", field=edit.field)
+        wanted[edit.path] = edit
     _refuse_rivals(cx, asset, wanted.values())
     edits = tuple(e for e in wanted.values() if not e.is_met_by(value_at(asset.document, e.path)))
     if not edits and asset.proposed:
@@ -107,6 +111,8 @@ def _edits(cx: Context, asset: Asset, wish: Wish, notes: list[str]) -> Iterator[
         yield Edit(place, held if wish.seen is UNSET else wish.seen, value)
         return
     if wish.remove:
+        if field.name == "terms" or field.links_to == (TERM,):
+            value = glossary.among(cx, value, held or {})
         name = held_member(field, held or {}, value)
         yield Edit((*place, name), (held or {}).get(name), None)
         return

@@ -1,7 +1,8 @@
 """Finding a term by any word that it goes by, and keeping the glossaries free of duplicates and circles."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from functools import partial
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -82,6 +83,13 @@ def near(cx: Context, typed: str) -> list[str]:
     return list(dict.fromkeys(aliases[index].name for index in close))[:5]
 
 
+def among(cx: Context, typed: str, held: Collection[str]) -> str:
+    """The one of these terms that goes by what was typed, or else what was typed."""
+    keys = {term_key(term.name) for term in terms_called(cx, typed)}
+    found = [name for name in held if term_key(name) in keys]
+    return found[0] if len(found) == 1 and typed not in held else typed
+
+
 def one_of(cx: Context, typed: str, names: list[str], field: str) -> str:
     """The term that is meant among those that go by what was typed."""
     if len(names) == 1:
@@ -105,7 +113,8 @@ def define(cx: Context, name: str, after: int = 0) -> Definition:
     """A term by its whole name, with a page of the assets that use it, from the one after this id."""
     term = next((a for a in cx.db.assets.named([name]) if a.kind == TERM and not a.gone), None)
     term = term and replace(term, document=document_of(cx, term))
-    users = cx.db.assets.mentioning("terms", term_key(name), MOST_USES + 1, after)
+    read = partial(cx.whole.db.assets.mentioning, "terms", term_key(name), after=after)
+    users = cx.veil.enough(read, MOST_USES + 1) if cx.veil else read(MOST_USES + 1)
 
     def naming_it(field: str) -> list[str]:
         return [each.name for each in cx.db.assets.mentioning(field, name_key(name), _MOST_NEIGHBOURS)]

@@ -10,7 +10,7 @@ from metamend_core.assets import Asset
 from metamend_core.changes import Change
 from metamend_core.context import Context
 from metamend_core.documents import Document, members
-from metamend_core.fields import TERM, noun_of
+from metamend_core.fields import CERTIFIED, TERM, noun_of
 from metamend_core.needs import Need
 from metamend_core.refusals import BadValue, listed
 from metamend_core.terms import ALIAS_FIELDS
@@ -36,7 +36,7 @@ def require_sound(cx: Context, asset: Asset, change: Change) -> None:
     if not required:
         return
     after = change.apply(asset.document)
-    certifies = "certified" in touched and "certified" in after
+    certifies = CERTIFIED in touched and CERTIFIED in after
     first = {"owners"} if "datasets" in touched else set()
     for name in required:
         if not (asset.proposed or certifies or name in touched | first) or _has(cx, after, name):
@@ -46,7 +46,7 @@ def require_sound(cx: Context, asset: Asset, change: Change) -> None:
         raise BadValue(f"Every {noun_of(asset.kind)} needs its {cx.fields[name].noun}. {advice}", field=name)
     if certifies and ("datasets" in touched or not members(after, "datasets")):
         message = f"A sign-off covers the datasets that {asset.name} has. Get those in first."
-        raise BadValue(message, field="certified")
+        raise BadValue(message, field=CERTIFIED)
     if asset.kind == TERM:
         for word in glossary.new_aliases(asset, after):
             field = next((name for name in ALIAS_FIELDS if word in after.get(name, ())), NAME)
@@ -61,9 +61,9 @@ def remarks(cx: Context, asset: Asset, change: Change) -> Iterator[str]:
         yield f"It will belong to domain {domain}."
     if asset.kind == TERM and spans_assets(asset, change):
         yield from glossary.lookalikes(cx, asset, glossary.new_aliases(asset, change.apply(asset.document)))
-    if any(edit.field == "certified" and edit.new for edit in change.edits):
+    if any(edit.field == CERTIFIED and edit.new for edit in change.edits):
         yield covered(cx, asset.document)
-    elif "certified" in asset.document and any(edit.field == "datasets" for edit in change.edits):
+    elif CERTIFIED in asset.document and any(edit.field == "datasets" for edit in change.edits):
         yield "This takes its certification away, until a steward signs off again."
 
 

@@ -12,7 +12,7 @@ from metamend_core.changes import Change, Verdict
 from metamend_core.context import Context
 from metamend_core.decisions import Step
 from metamend_core.events import Happened
-from metamend_core.fields import Holds
+from metamend_core.fields import CERTIFIED, Holds
 from metamend_core.needs import Need, says_something
 from metamend_core.ownership import standing
 from metamend_core.people import Person
@@ -66,6 +66,8 @@ def undo(cx: Context, actor: Person, task_id: int, *, bundled: bool = False) -> 
     if task.creates:
         raise Refusal(f"#{task_id} created {asset.name}, which cannot be undone. Suggest a change to it.")
     inverse = task.change.inverse()
+    if any(edit.field == CERTIFIED and edit.new for edit in inverse.edits):
+        raise Refusal("That sign-off may have been for other datasets. Use “certify” to ask for a new one.")
     if inverse.check(asset.document) in (Verdict.DONE, Verdict.COLUMN_GONE):
         raise NothingToChange(f"Nothing to undo: the catalog no longer holds what #{task_id} wrote.")
     return submit(cx, actor, asset, vet(cx, asset, inverse), bundled=bundled, undoes=task_id)

@@ -10,8 +10,8 @@ from metamend_bot.slack.views import work
 from metamend_bot.slack.views.diff import change_blocks, field_of, summary
 from metamend_core.assets import BUILT_IN
 from metamend_core.audience import new_owners
-from metamend_core.changes import Change
-from metamend_core.fields import noun_of
+from metamend_core.changes import Change, Edit
+from metamend_core.fields import CERTIFIED, noun_of
 from metamend_core.org import Org
 from metamend_core.refusals import listed
 from metamend_core.tasks import ChangeRequest, OpenTask, Status, Task, basis_of
@@ -278,5 +278,9 @@ def _buttons(task: Task, viewer: str) -> list[Element]:
     if task.status is Status.OPEN and (basis := basis_of(task)) and viewer in basis.offered_to:
         return [button("Accept", Action.APPROVE, "primary"), button("Decline", Action.REJECT)]
     approve = button("Retry" if task.status is Status.FAILED else "Approve", Action.APPROVE, "primary")
-    edit = [button("Edit", Action.EDIT)] if any(e.member is None and e.new for e in task.change.edits) else []
+    edit = [button("Edit", Action.EDIT)] if any(map(_is_editable, task.change.edits)) else []
     return [approve, button("Reject", Action.REJECT, "danger"), reassign, *edit]
+
+
+def _is_editable(edit: Edit) -> bool:
+    return edit.member is None and bool(edit.new) and edit.field != CERTIFIED
