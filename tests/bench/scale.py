@@ -50,7 +50,7 @@ async def commands(here, timed, name, number):
             "/meta describe, misspelt",
             analyst,
             f"describe {name[:-2]}q{name[-1]} Words.",
-            "Nothing in the catalog",
+            "What you typed is kept",
         ),
         ("/meta show", analyst, f"show {name}", name),
         ("/meta search", analyst, f"search {name.rpartition('.')[2]}", name.rpartition(".")[2]),

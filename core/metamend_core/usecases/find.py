@@ -79,21 +79,24 @@ def _linked(cx: Context, typed: str) -> Target | None:
 def _unclear(
     cx: Context, typed: str, found: list[Target], without_column: list[tuple[Asset, str]], crowded: bool
 ) -> Unclear:
-    if found or crowded:
+    if found:
         count = "many things" if crowded else f"{len(found)} things"
         message = f"{quoted(typed)} could mean {count}. Pick one, or type more of the name."
         choices = sorted(target.name for target in found)[:MOST_CHOICES]
-    elif without_column:
+    else:
+        message, choices = f"Nothing in the catalog is called {quoted(typed)}.", _near(cx, typed)
+    # A schema or a database may share its name with a table, and then this is a misspelt asset after all.
+    if not found and without_column:
         asset, column = without_column[0]
-        where = asset.name if len(without_column) == 1 else f"any {typed[: -len(column) - 1]}"
-        message = f"There is no column {quoted(column)} in {where}."
         columns = {f"{a.name}.{c}": c for a, _ in without_column for c in a.document.get(COLUMNS, ())}
         near = process.extract(column, columns, scorer=fuzz.WRatio, processor=str.casefold, score_cutoff=60)
-        choices = [name for _, _, name in near]
-    else:
-        message = f"Nothing in the catalog is called {quoted(typed)}."
-        choices = _near(cx, typed)
-    if not choices and not crowded:
+        if crowded:
+            message = f"{quoted(typed)} could mean many things. Type more of the name."
+        elif near or not choices:
+            where = asset.name if len(without_column) == 1 else f"any {typed[: -len(column) - 1]}"
+            message = f"There is no column {quoted(column)} in {where}."
+        choices = list(dict.fromkeys([*(name for _, _, name in near[:3]), *choices]))[:5]
+    if not choices:
         message += " Use “search” to find its name."
     return Unclear(message, field=TARGET, typed=typed, choices=choices)
 

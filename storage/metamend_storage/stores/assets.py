@@ -1,13 +1,11 @@
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 from sqlalchemy import (
-    JSON,
     Boolean,
     Column,
-    Executable,
     ForeignKey,
     Index,
     Select,
@@ -15,19 +13,17 @@ from sqlalchemy import (
     Text,
     UniqueConstraint,
     bindparam,
-    cast,
     delete,
     func,
-    literal_column,
     select,
     update,
 )
-from sqlalchemy.dialects import postgresql, sqlite
 
 from metamend_core.assets import Asset, AssetName, NoSuchAsset, name_key
 from metamend_core.coverage import summarise
 from metamend_core.documents import UPSTREAM
 from metamend_core.terms import ALIAS, Alias, mentions_in
+from metamend_storage.bulk import BulkInsert
 from metamend_storage.sql import Id, Key, Store, metadata, per_dialect, prefix_range, shown, to_json
 
 assets = Table(
@@ -64,26 +60,6 @@ mentions = Table(
     Column("asset_id", Id, ForeignKey("assets.id"), primary_key=True),
     sqlite_with_rowid=False,
 )
-
-
-class BulkInsert:
-    """Whole rows, without ids. PostgreSQL gets them as one JSON value, as its driver is slow per row."""
-
-    def __init__(
-        self, table: Table, on_conflict: Callable[[Any], Executable] = lambda insert: insert
-    ) -> None:
-        names = [column.name for column in table.c if column.name != "id"]
-        rows = func.json_populate_recordset(
-            literal_column(f"NULL::{table.name}"), cast(bindparam("rows", type_=Text), JSON)
-        ).table_valued(*names)
-        self._at_once = on_conflict(postgresql.insert(table).from_select(names, select(rows)))
-        self._each = on_conflict(sqlite.insert(table))
-
-    def run(self, store: Store, rows: Sequence[Mapping[str, Any]]) -> None:
-        if store.dialect == "sqlite":
-            store.run_each(self._each, rows)
-        elif rows:
-            store.run(self._at_once, {"rows": to_json(rows)})
 
 
 _a = assets.c

@@ -2,11 +2,12 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import msgspec
-from sqlalchemy import Column, Double, ForeignKey, Index, Table, Text, bindparam, insert, select
+from sqlalchemy import Column, Double, ForeignKey, Index, Table, Text, bindparam, select
 
 from metamend_core.changes import Change
 from metamend_core.events import Event, Happened
 from metamend_core.tasks import Status
+from metamend_storage.bulk import BulkInsert
 from metamend_storage.sql import Id, Store, metadata, moment, to_json, upsert
 from metamend_storage.stores.tasks import tasks
 
@@ -40,7 +41,7 @@ _e, _t = events.c, tasks.c
 WHOLE = select(_e.at, _e.what, _e.asset_id, _e.task_id, _e.actor, _e.authority, _e.change, _e.note)
 _OF_TASK = WHOLE.where(_e.task_id == bindparam("id")).order_by(_e.id)
 _OF_ASSET = WHOLE.where(_e.asset_id == bindparam("id")).order_by(_e.id.desc()).limit(bindparam("limit"))
-_APPEND = insert(events)
+_APPEND = BulkInsert(events)
 _AT = bindparam("moment", type_=Double)
 # A task that is still open awaits another signature, and a proposer's own approval is no review.
 _REVIEWED = select(_t.id, _t.asset_id, _AT, _AT - _t.created_at).where(
@@ -68,7 +69,7 @@ class SqlEvents(Store):
             }
             for event in new
         ]
-        self.run_each(_APPEND, rows)
+        _APPEND.run(self, rows)
         verdicts = (event for event in new if event.what in (Happened.APPROVED, Happened.REJECTED))
         self.run_each(
             _DECIDE, [{"task": e.task_id, "actor": e.actor, "moment": e.at.timestamp()} for e in verdicts]

@@ -5,8 +5,8 @@ from sqlalchemy import Column, Table, Text, bindparam, delete, select
 
 from metamend_core.assets import name_key
 from metamend_core.ports.source import Label
+from metamend_storage.bulk import BulkInsert
 from metamend_storage.sql import Key, Store, metadata, prefix_range
-from metamend_storage.stores.assets import BulkInsert
 
 labels = Table(
     "labels",

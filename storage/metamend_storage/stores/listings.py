@@ -3,8 +3,9 @@ from collections.abc import Collection, Mapping, Sequence
 from sqlalchemy import Column, ForeignKey, Index, Integer, Table, Text, bindparam, delete, select
 
 from metamend_core.ports.listings import Listing, Outline
+from metamend_storage.bulk import BulkInsert
 from metamend_storage.sql import Id, Key, Store, metadata
-from metamend_storage.stores.assets import BulkInsert, assets
+from metamend_storage.stores.assets import assets
 
 listings = Table(
     "listings",

@@ -25,6 +25,7 @@ from sqlalchemy import (
 from metamend_core.campaigns import schema_of
 from metamend_core.needs import Need
 from metamend_core.tasks import SUGGESTION, ChangeRequest, OpenTask, Status, Task, basis_of
+from metamend_storage.bulk import BulkInsert
 from metamend_storage.sql import Id, Key, LostRace, Store, metadata, to_json
 
 FENCE = "\n"
@@ -93,7 +94,7 @@ _PROPOSED_LIVE = _PROPOSED.where(_IS_LIVE)
 _ADD = insert(tasks).returning(_t.id, sort_by_parameter_order=True)
 _SET = update(tasks).where(_t.id == bindparam("task_id"), _t.version == bindparam("was"))
 _UNASSIGN = delete(inbox).where(_i.task_id == bindparam("id"))
-_ASSIGN = insert(inbox)
+_ASSIGN = BulkInsert(inbox)
 _LARGEST_ID = 2**62
 _decoder: msgspec.json.Decoder[Task] = msgspec.json.Decoder(Task)
 
@@ -149,7 +150,7 @@ class SqlTasks(Store):
         rows = [
             {"person": who, "kind": _shelf(t), "task_id": t.id} for t in saved for who in t.route.assignees
         ]
-        self.run_each(_ASSIGN, rows)
+        _ASSIGN.run(self, rows)
         return saved
 
 

@@ -98,6 +98,12 @@ async def test_a_misspelt_name_is_never_guessed(office, typed, choice):
     await question.shows(f"Bob picked {choice}.")
 
 
+async def test_a_misspelt_asset_is_offered_though_a_table_is_named_like_its_schema(open_office):
+    office = await open_office(documents=[*CATALOG, table("mart.sales", columns=["day"])])
+    question = (await office.bob.command("/meta tag sales.ordres x")).message
+    assert "shop.sales.orders" in question.buttons
+
+
 async def test_a_mistake_is_answered_with_what_to_do(office):
     for typed, advice in {
         "describe": "Which asset? Type it like this: describe TARGET text",
