@@ -94,7 +94,6 @@ class User(Wire):
     id: str
     name: str
     email: str = ""
-    is_bot: bool | None = None
     deleted: bool | None = None
 
 
