@@ -16,7 +16,7 @@ from metamend_core.assets import name_key
 from metamend_core.documents import COLUMNS, UPSTREAM, Document
 from metamend_core.people import TEAM
 from metamend_core.refusals import Refusal, quoted
-from metamend_storage.files.values import FILE_LIMIT, Values, add_members, name, text
+from metamend_storage.files.values import Values, add_members, check_size, name, text
 
 T = TypeVar("T")
 Node = dict[str, Any]
@@ -226,8 +226,7 @@ class ManifestFile:
 
 def _load(path: Path, kind: str) -> _Artifact:
     try:
-        if path.stat().st_size > FILE_LIMIT:
-            raise Refusal(f"{path} is larger than {FILE_LIMIT >> 30} GB, which is the limit.")
+        check_size(path)
         content = path.read_bytes().removeprefix(codecs.BOM_UTF8)
     except OSError as error:
         raise Refusal(f"{path} cannot be read: {error.strerror}.") from None

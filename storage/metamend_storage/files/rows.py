@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from metamend_core.refusals import Refusal
-from metamend_storage.files.values import FILE_LIMIT
+from metamend_storage.files.values import check_size
 
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 50
@@ -89,8 +89,7 @@ class Rows:
     def _lines(self) -> Iterator[str]:
         read = 0
         try:
-            if self.path.stat().st_size > FILE_LIMIT:
-                raise Refusal(f"{self.path} is larger than {FILE_LIMIT >> 30} GB, which is the limit.")
+            check_size(self.path)
             with self.path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
                 for number, line in enumerate(iter(partial(file.readline, _LINE_LIMIT), ""), 1):
                     if "\0" in line or (not line.isascii() and _NOT_TEXT.search(line)):

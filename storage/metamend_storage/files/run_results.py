@@ -15,7 +15,7 @@ from msgspec import Meta, Struct
 from metamend_core.quality import Outcome, QualityResult, Suite, short_name
 from metamend_core.refusals import Refusal
 from metamend_storage.files.dbt import ManifestFile, manifest_in
-from metamend_storage.files.values import FILE_LIMIT, Values
+from metamend_storage.files.values import Values, check_size
 
 FILE = "run_results.json"
 _HEAD = 4_096
@@ -108,8 +108,7 @@ def _read(path: Path, values: Values) -> Run:
 
 
 def _load(path: Path) -> _File:
-    if path.stat().st_size > FILE_LIMIT:
-        raise Refusal(f"{path} is larger than {FILE_LIMIT >> 30} GB, which is the limit.")
+    check_size(path)
     try:
         return msgspec.json.decode(path.read_bytes().removeprefix(codecs.BOM_UTF8), type=_File)
     except (ValueError, RecursionError) as error:

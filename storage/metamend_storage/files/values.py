@@ -112,6 +112,11 @@ def text(written: str) -> str:
     return (_RETURN.sub("\n", written) if "\r" in written else written).strip()
 
 
+def check_size(path: Path) -> None:
+    if path.stat().st_size > FILE_LIMIT:
+        raise Refusal(f"{path} is larger than {FILE_LIMIT >> 30} GB, which is the limit.")
+
+
 def name(written: str) -> str:
     """The name of an asset, a column, a label or a domain."""
     if len(written) > NAME_LIMIT:
