@@ -3,15 +3,16 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextColumn, TimeElapsedColumn
-
 from metamend_bot.cli.console import inert
 
 
 @contextmanager
 def progress_bar() -> Iterator[Callable[[str, int, int | None], None]]:
     """Gives `show(stage, done, total)`, for any thread. Each stage has a bar; a total may be None."""
+    # Rich is slow to load, and most runs of a command draw no bar.
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
     console = Console(stderr=True)
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()
     bars: dict[str, TaskID] = {}
@@ -30,3 +31,10 @@ def progress_bar() -> Iterator[Callable[[str, int, int | None], None]]:
             progress.update(bars[stage], completed=done, total=total)
 
         yield show
+
+
+@contextmanager
+def assets_bar(total: int) -> Iterator[Callable[[int], None]]:
+    """For one pass over the catalog. Gives `seen(count)`."""
+    with progress_bar() as show:
+        yield lambda count: show("Looking at assets", count, total)

@@ -1,5 +1,4 @@
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
 
@@ -7,6 +6,7 @@ import click
 from msgspec.structs import asdict
 
 from metamend_bot.cli.console import installed, json_option, print_json, print_table, say
+from metamend_bot.cli.progress import assets_bar
 from metamend_bot.wiring import Installation
 from metamend_core.campaigns import UNOWNED, Scope, State
 from metamend_core.usecases import campaigning, enrol, nudging
@@ -58,13 +58,13 @@ async def start(
     plan = await runner.read(campaigning.make_plan, missing, scope, due.date() if due else None, name)
     total = await runner.read(lambda cx: cx.db.assets.count())
     if dry_run:
-        with _progress(total) as seen:
+        with assets_bar(total) as seen:
             found = await preview(runner, plan, seen)
         return _print_preview(found, as_json)
     if plan.scope != Scope():
         await require_assets(runner, plan.scope)
     campaign, new = await runner.write(campaigning.start, None, plan)
-    with _progress(total) as seen:
+    with assets_bar(total) as seen:
         await enrol.sweep(runner, seen)
     now = await runner.read(lambda cx: standing(cx, find_campaign(cx, campaign.id)))
     if as_json:
@@ -141,14 +141,6 @@ _steering("close", State.CLOSED, "End a campaign, and close the tasks that nothi
 
 def _split(values: Iterable[str]) -> tuple[str, ...]:
     return tuple(part for value in values for part in value.split(",") if part.strip())
-
-
-@contextmanager
-def _progress(total: int) -> Iterator[Callable[[int], None]]:
-    from metamend_bot.cli.progress import progress_bar
-
-    with progress_bar() as show_stage:
-        yield lambda count: show_stage("Looking at assets", count, total)
 
 
 def _as_json(found: Standing) -> dict[str, Any]:

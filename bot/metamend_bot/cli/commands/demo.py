@@ -5,6 +5,7 @@ import click
 
 from metamend_bot.cli.commands.import_ import print_report
 from metamend_bot.cli.console import run, say
+from metamend_bot.cli.progress import progress_bar
 from metamend_bot.process import start_logging, stop_signal
 
 
@@ -26,7 +27,6 @@ def command(paths: tuple[Path, ...], port: int) -> None:
 async def _demo(paths: tuple[Path, ...], port: int) -> None:
     from contextlib import AsyncExitStack
 
-    from metamend_bot.cli.progress import progress_bar
     from metamend_bot.demo import demo
 
     async with AsyncExitStack() as stack:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from metamend_bot.cli.console import installed, json_option, print_json, say
+from metamend_bot.cli.progress import progress_bar
 from metamend_bot.wiring import Installation
 
 if TYPE_CHECKING:
@@ -36,7 +37,6 @@ async def command(
     itself changes that value. Nobody gets a message, except of a failing test: dbt's run_results.json,
     by itself or in its folder, opens and closes incidents.
     """
-    from metamend_bot.cli.progress import progress_bar
     from metamend_storage.files import importer
 
     if bool(paths) == (forget is not None):

@@ -1,9 +1,7 @@
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-
 import click
 
 from metamend_bot.cli.console import installed, json_option, print_json, print_table, say
+from metamend_bot.cli.progress import assets_bar
 from metamend_bot.wiring import Installation
 from metamend_core.suggestions import Kind, Switch
 from metamend_core.tasks import ChangeRequest, basis_of
@@ -89,7 +87,7 @@ async def list_(here: Installation, as_json: bool) -> None:
 async def _preview(here: Installation, switch: Switch, as_json: bool = False) -> None:
     from metamend_bot.slack.views.suggestions import preview_sentences, preview_title
 
-    with _progress(await here.runner.read(lambda cx: cx.db.assets.count())) as seen:
+    with assets_bar(await here.runner.read(lambda cx: cx.db.assets.count())) as seen:
         found = await switching.preview(here.runner, None, switch, seen)
     if as_json:
         counts = {key: getattr(found, key) for key in ("new", "held_back", "standing")}
@@ -107,7 +105,7 @@ async def _preview(here: Installation, switch: Switch, as_json: bool = False) ->
 
 
 async def _sweep(here: Installation) -> int:
-    with _progress(await here.runner.read(lambda cx: cx.db.assets.count())) as seen:
+    with assets_bar(await here.runner.read(lambda cx: cx.db.assets.count())) as seen:
         return await switching.sweep(here.runner, seen)
 
 
@@ -128,11 +126,3 @@ def _as_json(task: ChangeRequest) -> dict[str, object]:
         "patch": task.change.patch,
         "reason": task.basis.reason,
     }
-
-
-@contextmanager
-def _progress(total: int) -> Iterator[Callable[[int], None]]:
-    from metamend_bot.cli.progress import progress_bar
-
-    with progress_bar() as show_stage:
-        yield lambda count: show_stage("Looking at assets", count, total)
