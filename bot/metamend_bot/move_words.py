@@ -1,5 +1,6 @@
 """A bulk move in sentences, for Slack and the command line."""
 
+from metamend_bot.slack.blocks import counted
 from metamend_core.refusals import listed
 from metamend_core.reports import NO_DOMAIN
 from metamend_core.usecases.moving import Move, Preview
@@ -8,7 +9,7 @@ _LISTED = 6
 
 
 def assets(count: int) -> str:
-    return f"{count:,} asset{'s' * (count != 1)}"
+    return counted(count, "asset")
 
 
 def headline(preview: Preview) -> str:

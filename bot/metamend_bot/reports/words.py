@@ -2,6 +2,7 @@
 
 from datetime import date
 
+from metamend_bot.slack.blocks import counted
 from metamend_core.campaigns import State
 from metamend_core.coverage import Coverage
 from metamend_core.reports import BurnDown, Report
@@ -14,12 +15,12 @@ def day(when: date) -> str:
 def span(seconds: float) -> str:
     for unit, length, least in (("day", 86_400, 2), ("hour", 3_600, 2), ("minute", 60, 1)):
         if seconds >= least * length:
-            return _counted(round(seconds / length), unit)
+            return counted(round(seconds / length), unit)
     return "under a minute"
 
 
 def assets(row: Coverage) -> str:
-    return _counted(row.assets, "asset")
+    return counted(row.assets, "asset")
 
 
 def shares(row: Coverage) -> str:
@@ -33,14 +34,14 @@ def findings(report: Report, examples: int = 3) -> dict[str, str]:
     if decisions.median_seconds is not None and decisions.p90_seconds is not None:
         decided = (
             f"median {span(decisions.median_seconds)}, p90 {span(decisions.p90_seconds)}, "
-            f"over {_counted(decisions.count, 'review')} since {day(decisions.since)}"
+            f"over {counted(decisions.count, 'review')} since {day(decisions.since)}"
         )
     waits = "nothing is waiting"
     if oldest:
         waits = (
             f"{span(oldest.seconds)}, #{oldest.task} on {oldest.asset} ({report.waiting:,} waiting in all)"
         )
-    stranded = _counted(len(unreachable), "asset") if unreachable else "none"
+    stranded = counted(len(unreachable), "asset") if unreachable else "none"
     if named := unreachable[:examples]:
         stranded += f"{', such as' if len(unreachable) > examples else ':'} {', '.join(named)}"
     model = ", ".join(f"{measure} {share.percent}" for measure, share in report.model.items())
@@ -58,7 +59,3 @@ def standing(campaign: BurnDown) -> str:
         "paused" if campaign.state is State.PAUSED else "",
     )
     return ", ".join(filter(None, parts))
-
-
-def _counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

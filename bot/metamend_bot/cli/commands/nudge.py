@@ -1,6 +1,7 @@
 import click
 
 from metamend_bot.cli.console import installed, json_option, print_json, say
+from metamend_bot.slack.blocks import counted
 from metamend_bot.wiring import Installation
 from metamend_core.usecases.nudging import nudge
 
@@ -17,6 +18,6 @@ async def command(here: Installation, as_json: bool) -> None:
     if as_json:
         print_json({"queued": len(people), "people": people})
     elif people:
-        say(f"Queued {len(people):,} digest{'s' * (len(people) != 1)}, for `metamend serve` to send.")
+        say(f"Queued {counted(len(people), 'digest')}, for `metamend serve` to send.")
     else:
         say("Queued 0 digests: nobody with open tasks is still owed one in this period.")
