@@ -35,7 +35,6 @@ def numbers(view):
 
 
 async def test_approving_from_home_settles_every_card(office):
-    """Case 7."""
     await office.bob.command("/meta tag app.events clicks")
     cards = [await owner.sees("Add tag clicks") for owner in (office.ann, office.dev)]
     others = await office.dev.open_home("Add tag clicks")
@@ -49,7 +48,6 @@ async def test_approving_from_home_settles_every_card(office):
 
 @pytest.mark.parametrize("count", [0, 1, 500])
 async def test_home_fits_and_every_task_can_be_reached(office, count):
-    """Case 10."""
     await pile_up(office, count)
     home = await office.ann.open_home()
     seen = numbers(home)
