@@ -6,7 +6,7 @@ import io
 import pytest
 import yaml
 
-from metamend_bot.api import files
+from metamend_bot import proposal_files
 from metamend_bot.patch import Patch, Refused
 from metamend_bot.policy_file import PolicyFile
 from metamend_bot.reports.rows import report_rows
@@ -133,7 +133,7 @@ async def test_csv_import_export_and_proposals(company, tmp_path):
     await product(company, KIM)
     await export(company.runner, out := io.StringIO())
     path.write_text(out.getvalue().replace("2 years", "3 years"))
-    entries, _ = files.read(path, None, company.runner.policy.fields)
+    entries, _ = proposal_files.read(path, None, company.runner.policy.fields)
 
     def wishes(cx):
         found = (

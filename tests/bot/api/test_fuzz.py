@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from metamend_bot.api import files
+from metamend_bot import proposal_files
 from metamend_core.policy import Policy
 from metamend_core.refusals import Refusal
 from tests.bot.api.caller import ORDERS, op
@@ -62,9 +62,9 @@ def test_a_patch_file_takes_little_more_memory_than_its_size(tmp_path):
     fields = Policy().fields
     tracemalloc.start()
     try:
-        assert len(files.read(good, None, fields)[0]) == 200
+        assert len(proposal_files.read(good, None, fields)[0]) == 200
         with pytest.raises(Refusal, match="`asset`"):
-            files.read(bad, None, fields)
+            proposal_files.read(bad, None, fields)
         assert tracemalloc.get_traced_memory()[1] < 5 * good.stat().st_size
     finally:
         tracemalloc.stop()

@@ -41,11 +41,11 @@ async def command(
     here: Installation, file: Path, address: str, base: Path | None, dry_run: bool, as_json: bool
 ) -> None:
     """Turn a patch file or an edited CSV export into reviews. Nothing is applied without one."""
-    from metamend_bot.api import files
+    from metamend_bot import proposal_files
 
     runner = here.runner
     actor = await runner.read(submitting.proposer, address)
-    entries, notes = await asyncio.to_thread(files.read, file, base, runner.policy.fields)
+    entries, notes = await asyncio.to_thread(proposal_files.read, file, base, runner.policy.fields)
     results = await _submit(runner, actor, entries, dry_run)
     if as_json:
         print_json([_as_json(result) for result in results if result.reviews or result.problems])

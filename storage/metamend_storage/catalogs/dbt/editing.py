@@ -8,8 +8,8 @@ from metamend_storage.catalogs.dbt import jinja
 from metamend_storage.catalogs.dbt.layout import mapping, several
 from metamend_storage.catalogs.dbt.manifest import Manifest
 from metamend_storage.catalogs.dbt.resource import META_KEYS, NESTED, Resource, folded
-from metamend_storage.catalogs.dbt.sheet import Place, Sheet
 from metamend_storage.catalogs.dbt.splice import drop, parse, put
+from metamend_storage.catalogs.dbt.yaml_file import Place, Sheet
 from metamend_storage.files.dbt import owners_in
 from metamend_storage.files.values import name
 

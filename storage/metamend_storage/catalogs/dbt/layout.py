@@ -9,9 +9,9 @@ from pathspec import GitIgnoreSpec
 
 from metamend_core.ports.source import Refused
 from metamend_storage.catalogs.dbt import jinja
-from metamend_storage.catalogs.dbt.sheet import Place, Sheet, Unreadable
 from metamend_storage.catalogs.dbt.splice import parse
 from metamend_storage.catalogs.dbt.trees import Tree
+from metamend_storage.catalogs.dbt.yaml_file import Place, Sheet, Unreadable
 
 Key = tuple[str, ...]
 """A section and a name. A source's table has two names."""

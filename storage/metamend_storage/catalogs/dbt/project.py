@@ -10,7 +10,7 @@ from typing import NamedTuple
 from metamend_core.changes import Change, Verdict
 from metamend_core.ports.source import Faltered, Record, Refused
 from metamend_core.refusals import Refusal
-from metamend_storage.catalogs.dbt import limits
+from metamend_storage.catalogs.dbt import vetting
 from metamend_storage.catalogs.dbt.editing import Editor
 from metamend_storage.catalogs.dbt.layout import Digests, Layout
 from metamend_storage.catalogs.dbt.manifest import Manifest, Tiers
@@ -68,7 +68,7 @@ class Project:
             raise Outrun("The dbt project changed while I was writing to it.")
         texts: dict[str, str] = {}
         with _refusing():
-            left = limits.vet(record.hints, change.left_for(record.document), self.tiers)
+            left = vetting.vet(record.hints, change.left_for(record.document), self.tiers)
             for edit in left.edits:
                 layout = self._layout(Edited(tree, texts) if texts else tree)
                 resource = Resource(layout, manifest, manifest.node(ref))
@@ -96,9 +96,9 @@ class Project:
                 return None
             twins = [each.now() if isinstance(each, Resource) else each.node for each in others if each]
             if isinstance(first, _Foreign):
-                return Record(ref, manifest.document([first.node, *twins]), limits.read_only(first.why))
+                return Record(ref, manifest.document([first.node, *twins]), vetting.read_only(first.why))
             document, floor = (manifest.document([first.now(emptied=e), *twins]) for e in (False, True))
-            return Record(ref, document, limits.hints(first, document, floor))
+            return Record(ref, document, vetting.hints(first, document, floor))
 
 
 class _Foreign(NamedTuple):

@@ -12,7 +12,7 @@ from typing import Any
 from metamend_storage.catalogs.dbt import jinja
 from metamend_storage.catalogs.dbt.layout import YAML, Layout, mapping, named, several
 from metamend_storage.catalogs.dbt.manifest import Manifest
-from metamend_storage.catalogs.dbt.sheet import Place
+from metamend_storage.catalogs.dbt.yaml_file import Place
 from metamend_storage.files.dbt import Node
 
 Layer = dict[str, Any]

@@ -10,7 +10,7 @@ from metamend_core.assets import Asset
 from metamend_core.changes import Change
 from metamend_core.ports.source import Credit, Faltered, Finding, Page, Record, SourceError
 from metamend_core.tasks import Pending
-from metamend_storage.catalogs.dbt import limits
+from metamend_storage.catalogs.dbt import vetting
 from metamend_storage.catalogs.dbt.branch import Order
 from metamend_storage.catalogs.dbt.in_place import InPlace
 from metamend_storage.catalogs.dbt.manifest import Tiers
@@ -38,7 +38,7 @@ class Dbt:
         )
 
     def vet(self, asset: Asset, change: Change) -> Change:
-        return limits.vet(asset.hints, change, self._project.tiers)
+        return vetting.vet(asset.hints, change, self._project.tiers)
 
     def link(self, asset: Asset) -> str | None:
         if self._docs and asset.ref:
@@ -89,7 +89,7 @@ class Dbt:
         manifest = await asyncio.to_thread(self._project.manifest)
         tree, refs = await self._home.tree(None), await asyncio.to_thread(manifest.refs_by_file)
         records = await asyncio.to_thread(self._project.records, tree, manifest, refs)
-        ours = sum(not limits.is_read_only(record.hints) for record in records)
+        ours = sum(not vetting.is_read_only(record.hints) for record in records)
         if not ours:
             raise Faltered("Nothing in the manifest belongs to this project.")
         return Finding("project", True, f"{len(records):,} assets, of which {ours:,} can be written")

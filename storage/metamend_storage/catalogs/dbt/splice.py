@@ -11,7 +11,7 @@ from typing import Any
 
 import yaml
 
-from metamend_storage.catalogs.dbt.sheet import Node, Place, Sheet, Typed, Unreadable
+from metamend_storage.catalogs.dbt.yaml_file import Node, Place, Sheet, Typed, Unreadable
 
 _ABSENT: Any = object()
 _LONG_PARTS = frozenset({"columns", "tests", "data_tests", "tables", "versions"})

@@ -12,7 +12,7 @@ from metamend_storage.catalogs.purview.collections import Collections
 from metamend_storage.catalogs.purview.directory import Directory
 from metamend_storage.catalogs.purview.entities import Entities, guids, related
 from metamend_storage.catalogs.purview.glossary import Glossary
-from metamend_storage.catalogs.purview.naming import kind_of, name_of
+from metamend_storage.catalogs.purview.names import kind_of, name_of
 from metamend_storage.catalogs.purview.options import Options
 from metamend_storage.catalogs.purview.service import Json, Service
 from metamend_storage.catalogs.purview.typedefs import Typedefs, is_reserved

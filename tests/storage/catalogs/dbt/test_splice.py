@@ -8,8 +8,8 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from metamend_storage.catalogs.dbt.sheet import Sheet, Unreadable
 from metamend_storage.catalogs.dbt.splice import Tangled, drop, put
+from metamend_storage.catalogs.dbt.yaml_file import Sheet, Unreadable
 
 KEYS = ["name", "description", "config", "meta", "tags", "columns", "größe"]
 WORDS = ["a", "two words", "naïve 🙂", "it's", "a: b", "x # y", "[z]", "no", "12", "- d"]

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from metamend_core.assets import NAME_LIMIT
 from metamend_storage.catalogs.purview import descriptions
-from metamend_storage.catalogs.purview.naming import name_of
+from metamend_storage.catalogs.purview.names import name_of
 
 pieces = st.sampled_from(["\n", "\t", " ", "<br>", "</div>", "<!--", "&amp;", "&lt", "&#13;", "\xa0"])
 typed = st.lists(pieces | st.characters(exclude_categories=["Cc", "Cs"])).map("".join).map(str.strip)

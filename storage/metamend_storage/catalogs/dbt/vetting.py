@@ -13,7 +13,7 @@ from metamend_storage.catalogs.dbt import jinja
 from metamend_storage.catalogs.dbt.layout import mapping
 from metamend_storage.catalogs.dbt.manifest import Tiers
 from metamend_storage.catalogs.dbt.resource import META_KEYS, NESTED, Resource
-from metamend_storage.catalogs.dbt.sheet import Place
+from metamend_storage.catalogs.dbt.yaml_file import Place
 
 Hints = dict[str, Any]
 """Under each kind of limit, the words for it and the paths that it covers."""
