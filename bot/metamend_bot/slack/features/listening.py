@@ -12,6 +12,7 @@ from metamend_bot.slack.actions import Action
 from metamend_bot.slack.blocks import Form, Message
 from metamend_bot.slack.calls import Call, Kept
 from metamend_bot.slack.courier import viewer_in
+from metamend_bot.slack.heard import Heard, heard_in
 from metamend_bot.slack.intent import Intent
 from metamend_bot.slack.replies import Spot, reply
 from metamend_bot.slack.routes import Bot, Routes
@@ -28,32 +29,10 @@ from metamend_core.usecases import review
 
 REMEMBERED_FOR = timedelta(days=3)
 """Slack sends an event again for up to a day."""
-_FROM_PEOPLE = (None, "thread_broadcast", "file_share")
 _EARLY = "early_reply"
 _ROW_AWAITED_FOR = timedelta(minutes=1)
 _NOT_IN_CHANNELS = "In a channel I know nothing of restricted domains. For those, use /meta or message me."
 _EDITED = "Editing a message does not change what I did with it. Send a new one."
-
-
-class Heard(Struct, frozen=True):
-    user_id: str
-    channel: str
-    ts: str
-    thread: str
-    text: str
-    """The command, if it is one."""
-    said: str
-    """All of the message, but for a mention of us at its start or end."""
-    in_passing: bool
-    """It mentions us within a sentence, which may be about us and not to us."""
-    under_ours: bool
-    edit: str
-    direct: bool
-    addressed: bool
-    """It mentions us, or is a direct message outside a thread."""
-    shared: bool
-    """People of another company read the channel."""
-    link: str
 
 
 class Early(Struct, frozen=True):
@@ -70,7 +49,7 @@ def register(routes: Routes) -> None:
 
 
 async def _message_posted(bot: Bot, body: dict[str, Any]) -> None:
-    heard = _heard(bot, body)
+    heard = heard_in(bot, body)
     if heard is None or not (heard.addressed or heard.thread):
         return
     if heard.under_ours and await bot.runner.read(_is_unknown, heard):
@@ -107,40 +86,6 @@ async def _hear(bot: Bot, heard: Heard) -> None:
     except Refusal as refusal:
         if heard.addressed or intent.plainly_decides(heard.text):
             await bot.runner.write(_turn_away, heard, spot, refusal)
-
-
-def _heard(bot: Bot, body: dict[str, Any]) -> Heard | None:
-    event = message = body["event"]
-    if event.get("subtype") == "message_changed":
-        message = event["message"]
-        if message.get("text") == event.get("previous_message", {}).get("text"):
-            return None
-    if message.get("subtype") not in _FROM_PEOPLE or message.get("bot_id") or not message.get("user"):
-        return None
-    channel, ts, text = event["channel"], message["ts"], (message.get("text") or "").strip()
-    thread = "" if message.get("thread_ts") in (None, ts) else message["thread_ts"]
-    direct = event.get("channel_type") == "im"
-    around = typed.around_mention(text, bot.workspace.bot_user_id)
-    before, after = around or ("", text)
-    # A description may well mention us.
-    if direct and before.strip() and calls.verb_of(before) in bot.routes.verbs:
-        before, after = "", text if after else before.strip()
-    command = after or before.strip()
-    return Heard(
-        user_id=message["user"],
-        channel=channel,
-        ts=ts,
-        thread=thread,
-        text=intent.without_please(command) if around or not thread else command,
-        said=text if before.strip() and after else command,
-        in_passing=intent.in_passing(before, after),
-        under_ours=bool(thread) and message.get("parent_user_id") == bot.workspace.bot_user_id,
-        edit=(message.get("edited") or {}).get("ts", ""),
-        direct=direct,
-        addressed=around is not None or (direct and not thread),
-        shared=bool(body.get("is_ext_shared_channel")),
-        link="" if direct else bot.workspace.permalink(channel, ts, thread),
-    )
 
 
 def _subjects(cx: Context, heard: Heard) -> tuple[tuple[int, ...], int | None]:
