@@ -14,7 +14,7 @@ from msgspec import Meta, Struct
 
 from metamend_core.quality import Outcome, QualityResult, Suite, short_name
 from metamend_core.refusals import Refusal
-from metamend_storage.files.dbt import ManifestFile, manifest_in
+from metamend_storage.files.dbt import ManifestFile
 from metamend_storage.files.values import Values, check_size
 
 FILE = "run_results.json"
@@ -56,9 +56,11 @@ class _File(Struct):
 
 
 def among(paths: Sequence[Path], values: Values) -> tuple[list[Run], list[Path]]:
-    """The runs in these files, target folders and project folders, and the paths that hold more."""
-    files = dict.fromkeys(manifest_in(path).with_name(FILE) if path.is_dir() else path for path in paths)
-    runs = {file: _read(file, values) for file in files if _recognises(file)}
+    """The runs among these paths, and the other paths.
+
+    Results have to be named. A folder may hold those of any old run, and importing it sends no messages.
+    """
+    runs = {path: _read(path, values) for path in dict.fromkeys(paths) if _recognises(path)}
     return list(runs.values()), [path for path in paths if path not in runs]
 
 

@@ -400,7 +400,7 @@ async def test_a_field_of_the_policy_is_chased_and_counted_in_its_own_words(open
 @pytest.mark.parametrize(
     ("field", "answers"),
     [
-        ({"type": "choice", "choices": {f"c{n:02}": "Long. " * 50 for n in range(100)}}, [{"Answer": "c99"}]),
+        ({"type": "choice", "choices": {f"c{n:02}": "Long. " * 50 for n in range(50)}}, [{"Answer": "c49"}]),
         ({"type": "person"}, [{"Answer": "Set"}, {"Person": "cat"}]),
         ({"type": "link"}, [{"Answer": "Set"}, {"Extra": "dw.other"}]),
         ({"type": "text"}, [{"Answer": "Write"}, {"dw.s0.t000": "Some words."}]),

@@ -102,8 +102,9 @@ def test_the_manuals_imports(metamend, tmp_path):
 
 def test_a_public_dbt_run(metamend, shared):
     folder = str(shared / "dbt" / "v12-openlineage-failing-tests")
-    assert "Tests: 18 passed, 2 failed." in metamend("import", folder)
-    assert "Incidents: 0 opened, 0 updated" in metamend("import", folder)
+    assert "Tests:" not in metamend("import", folder)
+    assert "Tests: 18 passed, 2 failed." in metamend("import", f"{folder}/run_results.json")
+    assert "Incidents: 0 opened, 0 updated" in metamend("import", f"{folder}/run_results.json")
     failing = [(t["asset"], f["name"]) for t in json.loads(metamend("tasks", "--json")) for f in t["failing"]]
     assert len(failing) == 2
     assert all(asset.rpartition(".")[2] in name for asset, name in failing)
@@ -115,7 +116,7 @@ async def test_results_that_cannot_be_read_change_nothing(company, tmp_path):
     whole = results.read_text()
     results.write_text(whole[:-20])
     with pytest.raises(Refusal, match="not a whole run_results"):
-        await import_paths(company.runner, [folder])
+        await import_paths(company.runner, [folder, results])
     results.write_text(whole)
     with pytest.raises(Refusal, match=r"manifest\.json beside it"):
         await import_paths(company.runner, [results.rename(tmp_path / "renamed.json")])

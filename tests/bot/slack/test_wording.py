@@ -9,7 +9,7 @@ from metamend_bot.slack import blocks, calls, intent, routes
 from metamend_core.refusals import Refusal
 from tests.bot.slack.test_commands import wanted
 from tests.bot.slack.test_threads import proposed
-from tests.company import ANN, BOB
+from tests.company import ANN, BOB, table
 
 
 async def pointers(office):
@@ -140,8 +140,20 @@ async def test_a_description_in_a_direct_message_may_mention_us(office):
 
 async def test_editing_a_comment_is_answered(office):
     remark = await office.ann.reply(await proposed(office), "Which currency?")
+    await office.settled()
+    await office.bob.sees("Which currency?")
     await office.ann.edit(remark, "Which time zone?")
     await office.ann.sees("Editing a message does not change")
+
+
+async def test_an_original_that_arrives_after_its_edit_does_nothing(office):
+    asked = await office.bob.say("#data", "@Metamend tag nowhere x")
+    original = asked.events[0]
+    await office.bob.edit(asked, "@Metamend tag orders right")
+    await office.add(table("shop.nowhere"))
+    await office.write(lambda cx: cx.db.memos.forget(f"heard/C0DATA/{asked.ts}/"))
+    await office.slack.redeliver(original)
+    assert [task.asset for task in await office.tasks()] == ["shop.sales.orders"]
 
 
 async def test_a_reply_is_heard_under_a_card_that_is_not_stored_yet(office):

@@ -34,8 +34,9 @@ async def command(
 
     A PATH is a CSV file with an `asset` header, an export of information_schema.columns, a dbt
     manifest.json or target folder, or a DataHub metadata file. Approved edits stay unless the file
-    itself changes that value. Nobody gets a message, except of a failing test: dbt's run_results.json,
-    by itself or in its folder, opens and closes incidents.
+    itself changes that value. Nobody gets a message.
+
+    Name dbt's run_results.json as well to open and close incidents, of which owners are told.
     """
     from metamend_storage.files import importer
 

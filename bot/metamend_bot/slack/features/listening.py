@@ -134,9 +134,10 @@ def _take(cx: Context, actor: Person, routes: Routes, heard: Heard) -> None:
     else:
         meant = intent.of_reply(cx, call, heard.text, direct=heard.direct)
     acted = f"acted/{heard.channel}/{heard.ts}"
-    acted_before = cx.db.memos.get(acted, bool) if heard.edit else None
+    # Events come in any order, so this may also be the original of an edit that we have acted on.
+    acted_before = cx.db.memos.get(acted, bool)
     if acted_before:
-        if meant is Intent.COMMAND or call.task_ids:
+        if heard.edit and (meant is Intent.COMMAND or call.task_ids):
             reply(cx, spot, answers.refusal(_EDITED))
         return
     answer: Message | Form | None = None
