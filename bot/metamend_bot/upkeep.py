@@ -1,13 +1,20 @@
 """The jobs and chores that have nothing to do with Slack."""
 
 from datetime import timedelta
+from functools import partial
 
 import msgspec
 
 from metamend_bot.slack.routes import Bot, Routes
+from metamend_bot.trackers import outbound
+from metamend_bot.trackers.configured import clients
+from metamend_bot.trackers.jobs import look
+from metamend_bot.worker import Closing
 from metamend_core import jobs
+from metamend_core.links import Tracker
 from metamend_core.ports.outbox import Claim
-from metamend_core.usecases import apply, roster, sync, testing
+from metamend_core.usecases import apply, linking, roster, sync, testing
+from metamend_core.webhooks import WEBHOOK, Delivery
 
 PRUNE = "prune"
 SYNC = "sync"
@@ -18,6 +25,12 @@ def register(routes: Routes) -> None:
     routes.jobs |= {jobs.APPLY: _apply, roster.REROUTE: _reroute, PRUNE: _prune}
     routes.jobs |= {SYNC: _queue_syncs, sync.SYNC_ONE: _sync, sync.REFRESH: _refresh}
     routes.chores |= {PRUNE: timedelta(hours=1), SYNC: timedelta(minutes=1)}
+    routes.jobs |= {linking.LOOK: _look, WEBHOOK: _deliver}
+    polled = clients(routes.policy)
+    for tracker in Tracker:
+        routes.jobs[f"poll_{tracker}"] = partial(_poll, tracker)
+        if tracker in polled and polled[tracker].token:
+            routes.chores[f"poll_{tracker}"] = timedelta(minutes=polled[tracker].policy.poll_minutes)
 
 
 async def _apply(bot: Bot, claim: Claim) -> None:
@@ -40,6 +53,18 @@ async def _refresh(bot: Bot, claim: Claim) -> None:
 
 async def _reroute(bot: Bot, _: Claim) -> None:
     await roster.reroute(bot.runner)
+
+
+async def _look(bot: Bot, claim: Claim) -> Closing | None:
+    return await look(bot.runner, int(claim.payload))
+
+
+async def _poll(tracker: Tracker, _: Bot, __: Claim) -> Closing:
+    return partial(linking.look_at_all, tracker=tracker)
+
+
+async def _deliver(bot: Bot, claim: Claim) -> None:
+    await outbound.deliver(bot.runner, msgspec.json.decode(claim.payload, type=Delivery))
 
 
 async def _prune(bot: Bot, _: Claim) -> None:

@@ -1,9 +1,4 @@
-"""`link` and `unlink`, the button that creates a Jira issue, and the jobs that call other systems."""
-
-from datetime import timedelta
-from functools import partial
-
-import msgspec
+"""`link` and `unlink`, and the button that creates a Jira issue."""
 
 from metamend_bot.slack import blocks as b
 from metamend_bot.slack import typed
@@ -13,19 +8,18 @@ from metamend_bot.slack.routes import Bot, Routes, Verb
 from metamend_bot.slack.views.card import gist
 from metamend_bot.slack.views.work import WorkAction, failure_words
 from metamend_bot.slack.visit import Visit
-from metamend_bot.trackers import jobs, outbound
-from metamend_bot.trackers.configured import clients, item_at
+from metamend_bot.trackers import jobs
+from metamend_bot.trackers.configured import item_at
 from metamend_bot.trackers.jira import verbatim
 from metamend_bot.worker import Closing
 from metamend_core.assets import Asset
 from metamend_core.context import Context
-from metamend_core.links import Item, Link, Tracker
+from metamend_core.links import Item, Link
 from metamend_core.ports.outbox import Claim
 from metamend_core.tasks import OpenTask, Task
 from metamend_core.usecases import filing, linking
 from metamend_core.usecases.find import find_task
 from metamend_core.usecases.look import look_at_task
-from metamend_core.webhooks import WEBHOOK, Delivery
 
 
 def register(routes: Routes) -> None:
@@ -34,12 +28,7 @@ def register(routes: Routes) -> None:
     )
     routes.verbs["unlink"] = Verb(_unlink, "unlink 12|ASSET URL", "take it off again", "Organise", True)
     routes.actions[WorkAction.CREATE_ISSUE] = _create_clicked
-    routes.jobs |= {linking.LOOK: _look, filing.FILE_ISSUE: _file_issue, WEBHOOK: _deliver}
-    polled = clients(routes.policy)
-    for tracker in Tracker:
-        routes.jobs[f"poll_{tracker}"] = partial(_poll, tracker)
-        if tracker in polled and polled[tracker].token:
-            routes.chores[f"poll_{tracker}"] = timedelta(minutes=polled[tracker].policy.poll_minutes)
+    routes.jobs[filing.FILE_ISSUE] = _file_issue
 
 
 def _link(cx: Context, call: Call) -> Message:
@@ -108,18 +97,6 @@ async def _create_clicked(visit: Visit) -> None:
     await visit.tell(
         Message(f"I am creating the Jira issue for #{task.id}. It will show on the task's card.")
     )
-
-
-async def _look(bot: Bot, claim: Claim) -> Closing | None:
-    return await jobs.look(bot.runner, int(claim.payload))
-
-
-async def _poll(tracker: Tracker, _: Bot, __: Claim) -> Closing:
-    return partial(linking.look_at_all, tracker=tracker)
-
-
-async def _deliver(bot: Bot, claim: Claim) -> None:
-    await outbound.deliver(bot.runner, msgspec.json.decode(claim.payload, type=Delivery))
 
 
 async def _file_issue(bot: Bot, claim: Claim) -> Closing | None:
