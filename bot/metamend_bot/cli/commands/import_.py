@@ -36,8 +36,7 @@ async def command(
     manifest.json or target folder, or a DataHub metadata file. Approved edits stay unless the file
     itself changes that value. Nobody gets a message.
 
-    dbt's run_results.json, by name or in the target folder, opens and closes incidents, of which
-    owners are told.
+    Name dbt's run_results.json as well to open and close incidents, of which owners are told.
     """
     from metamend_storage.files import importer
 
