@@ -9,7 +9,7 @@ from metamend_storage.catalogs.dbt.layout import mapping, several
 from metamend_storage.catalogs.dbt.manifest import Manifest
 from metamend_storage.catalogs.dbt.resource import META_KEYS, NESTED, Resource, folded
 from metamend_storage.catalogs.dbt.splice import drop, parse, put
-from metamend_storage.catalogs.dbt.yaml_file import Place, Sheet
+from metamend_storage.catalogs.dbt.yaml_file import Place, YamlFile
 from metamend_storage.files.dbt import owners_in
 from metamend_storage.files.values import name
 
@@ -17,13 +17,13 @@ from metamend_storage.files.values import name
 class Editor:
     def __init__(self, resource: Resource, manifest: Manifest) -> None:
         self._resource, self._manifest = resource, manifest
-        self._sheet = resource.sheet
+        self._yml = resource.yml
 
-    def make(self, edit: Edit) -> Sheet:
+    def make(self, edit: Edit) -> YamlFile:
         """Raises `Tangled`."""
         resource = self._resource
         if not resource.listed:
-            self._sheet = self._sheet if self._sheet.text else parse(f"version: 2\n\n{resource.section}:\n")
+            self._yml = self._yml if self._yml.text else parse(f"version: 2\n\n{resource.section}:\n")
             self._put(resource.place, {"name": resource.key[-1]})
         if edit.column and folded(edit.column) not in resource.columns:
             self._put(resource.column_place(edit.column), {"name": edit.column})
@@ -35,15 +35,15 @@ class Editor:
             self._tier(edit.new)
         else:
             self._owner(edit, str(edit.member))
-        return self._sheet
+        return self._yml
 
     def _tag(self, edit: Edit, tag: str) -> None:
         if edit.new is not None:
             place = self._resource.setting_place("tags", edit.column)
-            self._relist(place, [*several(self._sheet.get(place)), tag])
+            self._relist(place, [*several(self._yml.get(place)), tag])
             return
         for place in self._resource.setting_places("tags", edit.column):
-            held = several(self._sheet.get(place))
+            held = several(self._yml.get(place))
             kept = [each for each in held if not each or name(str(each)).casefold() != tag.casefold()]
             if kept != held:
                 self._relist(place, kept)
@@ -86,11 +86,11 @@ class Editor:
         if (new := change(old)) == old:
             return
         holders = [
-            place for place in resource.setting_places("meta") if where[0] in mapping(self._sheet.get(place))
+            place for place in resource.setting_places("meta") if where[0] in mapping(self._yml.get(place))
         ]
         holder = holders[-1] if holders else resource.setting_place("meta")
         inherited = resource.meta(
-            [*resource.below, *({"meta": self._sheet.get(each)} for each in holders[:-1])]
+            [*resource.below, *({"meta": self._yml.get(each)} for each in holders[:-1])]
         )
         if len(where) > 1:
             if not holders:
@@ -101,26 +101,26 @@ class Editor:
         place, beneath = (*holder, *where), inherited.get(key)
         if holders and several(new) == several(beneath):
             self._set(place, None)
-        elif isinstance(new, list) and isinstance(self._sheet.get(place), list):
+        elif isinstance(new, list) and isinstance(self._yml.get(place), list):
             self._relist(place, new)
         else:
             self._put(place, new)
 
     def _relist(self, place: Place, items: list[Any]) -> None:
         """Make a list hold these items, leaving those that it has already as they are written."""
-        held = self._sheet.get(place)
+        held = self._yml.get(place)
         if not isinstance(held, list) or not items:
             self._set(place, items or None)
             return
         for item in items:
             if item not in held:
-                self._put((*place, len(self._sheet.get(place))), item)
+                self._put((*place, len(self._yml.get(place))), item)
         for at in reversed(range(len(held))):
             if held[at] not in items:
                 self._set((*place, at), None)
 
     def _set(self, place: Place, value: Any) -> None:
-        self._sheet = drop(self._sheet, place) if value is None else put(self._sheet, place, value)
+        self._yml = drop(self._yml, place) if value is None else put(self._yml, place, value)
 
     def _put(self, place: Place, value: Any) -> None:
-        self._sheet = put(self._sheet, place, value)
+        self._yml = put(self._yml, place, value)

@@ -11,7 +11,7 @@ from metamend_core.ports.source import Refused
 from metamend_storage.catalogs.dbt import jinja
 from metamend_storage.catalogs.dbt.splice import parse
 from metamend_storage.catalogs.dbt.trees import Tree
-from metamend_storage.catalogs.dbt.yaml_file import Place, Sheet, Unreadable
+from metamend_storage.catalogs.dbt.yaml_file import Place, Unreadable, YamlFile
 
 Key = tuple[str, ...]
 """A section and a name. A source's table has two names."""
@@ -50,9 +50,9 @@ class Layout:
 
     def __init__(self, tree: Tree, digests: Digests) -> None:
         self.tree, self._digests = tree, digests
-        self.sheet = lru_cache(maxsize=8)(self._sheet)
+        self.yml = lru_cache(maxsize=8)(self._yml)
         self.entries_in = lru_cache(maxsize=8)(self._entries_in)
-        self.settings = mapping(self.sheet(PROJECT_FILE).root.value)
+        self.settings = mapping(self.yml(PROJECT_FILE).root.value)
         if "name" not in self.settings:
             raise Refused(
                 f"There is no {PROJECT_FILE} with a name in the project's folder. Check the policy file."
@@ -86,7 +86,7 @@ class Layout:
         """Those that this project has under this name."""
         return self._macros.get(name, [])
 
-    def _sheet(self, path: str) -> Sheet:
+    def _yml(self, path: str) -> YamlFile:
         try:
             return parse(self.text(path))
         except Unreadable as problem:
@@ -96,12 +96,12 @@ class Layout:
         found: dict[Key, Place] = {}
         if self._ignored.match_file(path):
             return found
-        sheet = self.sheet(path)
+        yml = self.yml(path)
         for section in _SECTIONS:
-            found |= {(section, name): (section, at) for at, name in named(sheet.get((section,)))}
-        for at, source in named(sheet.get(("sources",))):
+            found |= {(section, name): (section, at) for at, name in named(yml.get((section,)))}
+        for at, source in named(yml.get(("sources",))):
             tables = ("sources", at, "tables")
-            found |= {("sources", source, name): (*tables, n) for n, name in named(sheet.get(tables))}
+            found |= {("sources", source, name): (*tables, n) for n, name in named(yml.get(tables))}
         return found
 
     @cached_property

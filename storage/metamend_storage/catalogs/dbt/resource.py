@@ -42,9 +42,9 @@ class Resource:
         found = layout.find(self.key, self._last_seen)
         self.listed = found is not None
         self.path = found[0] if found else layout.home_for(self.key, self._code or origin)
-        self.sheet = layout.sheet(self.path)
-        self.place = found[1] if found else (self.section, len(several(self.sheet.get((self.section,)))))
-        self.versions = [mapping(each) for each in several(self.sheet.get((*self.place, "versions")))]
+        self.yml = layout.yml(self.path)
+        self.place = found[1] if found else (self.section, len(several(self.yml.get((self.section,)))))
+        self.versions = [mapping(each) for each in several(self.yml.get((*self.place, "versions")))]
         wanted = str(node.get("version"))
         ours = (at for at, each in enumerate(self.versions) if each.get("v") == wanted)
         self.version = next(((*self.place, "versions", at) for at in ours), None)
@@ -67,7 +67,7 @@ class Resource:
     def column_place(self, column: str) -> Place:
         """Its entry, or where a new one would go."""
         columns = (*(self.version or self.place), "columns")
-        return self.columns.get(folded(column)) or (*columns, len(several(self.sheet.get(columns))))
+        return self.columns.get(folded(column)) or (*columns, len(several(self.yml.get(columns))))
 
     def setting_places(self, setting: str, column: str | None = None) -> list[Place]:
         """Where this dbt reads `tags` or `meta`, the lower one first."""
@@ -75,26 +75,26 @@ class Resource:
         beside, within = (*holder, setting), (*holder, "config", setting)
         if self.has_code and not column:
             # A model's `tags` outside `config` are ignored, and `meta` in both places is an error.
-            return [beside] if setting != "tags" and setting in mapping(self.sheet.get(holder)) else [within]
+            return [beside] if setting != "tags" and setting in mapping(self.yml.get(holder)) else [within]
         # Before 1.10 too, `config.meta` stands in the manifest, where it would hide what we wrote beside it.
-        both = self._modern or (setting == "meta" and self.sheet.get(within))
+        both = self._modern or (setting == "meta" and self.yml.get(within))
         return [beside, within] if both else [beside]
 
     def setting_place(self, setting: str, column: str | None = None) -> Place:
         """Where to add to it: where it is already, or else where this dbt prefers it."""
         places = self.setting_places(setting, column)
-        return next((place for place in reversed(places) if self.sheet.get(place)), places[-1])
+        return next((place for place in reversed(places) if self.yml.get(place)), places[-1])
 
     @cached_property
     def columns(self) -> dict[str, Place]:
         def listed(holder: Place) -> dict[str, Place]:
-            entries = named(self.sheet.get((*holder, "columns")))
+            entries = named(self.yml.get((*holder, "columns")))
             return {folded(name): (*holder, "columns", at) for at, name in entries}
 
         columns = listed(self.place)
         if self.version is None:
             return columns
-        for rule in map(mapping, several(self.sheet.get((*self.version, "columns")))):
+        for rule in map(mapping, several(self.yml.get((*self.version, "columns")))):
             if "include" in rule:
                 taken, barred = (
                     {folded(str(n)) for n in several(rule.get(k))} for k in ("include", "exclude")
@@ -117,18 +117,18 @@ class Resource:
             # dbt replaces the tags that dbt_project.yml gives a source, even with none.
             layers = [layer | {"tags": None} for layer in layers]
             layers += [
-                mapping(self.sheet.get(place)) for place in (self.place[:2], (*self.place[:2], "config"))
+                mapping(self.yml.get(place)) for place in (self.place[:2], (*self.place[:2], "config"))
             ]
         return layers
 
     @cached_property
     def own(self) -> list[Layer]:
         places = [place for setting in jinja.SETTINGS for place in self.setting_places(setting)]
-        return [{str(place[-1]): self.sheet.get(place)} for place in places]
+        return [{str(place[-1]): self.yml.get(place)} for place in places]
 
     @cached_property
     def above(self) -> list[Layer]:
-        version = [mapping(self.sheet.get((*self.version, "config")))] if self.version else []
+        version = [mapping(self.yml.get((*self.version, "config")))] if self.version else []
         return [*version, *self._code_settings()]
 
     def meta(self, layers: list[Layer]) -> dict[str, Any]:
@@ -144,7 +144,7 @@ class Resource:
 
     def now(self, *, emptied: bool = False) -> Node:
         """The node as `dbt parse` would write it now, or after all that we can remove has been removed."""
-        node, entry = self.node, mapping(self.sheet.get(self.place))
+        node, entry = self.node, mapping(self.yml.get(self.place))
         own = self.own
         if emptied:
             blank = dict.fromkeys(key for keys in META_KEYS.values() for key in keys)
@@ -156,7 +156,7 @@ class Resource:
             for key, held in self.meta(layers).items()
         }
         group = next((layer["group"] for layer in reversed(layers) if layer.get("group")), None)
-        description = None if emptied else self.sheet.get(self.description_place(None))
+        description = None if emptied else self.yml.get(self.description_place(None))
         if self.version:
             description = description or entry.get("description")
         return node | {
@@ -175,9 +175,9 @@ class Resource:
         if any(map(jinja.is_template, self.columns)):
             yield from mapping(self.node.get("columns")).items()
         for key, place in self.columns.items():
-            entry, known = self.sheet.get(place), parsed.get(key, {})
+            entry, known = self.yml.get(place), parsed.get(key, {})
             if not jinja.is_template(key):
-                tags = [self.sheet.get(each) for each in self.setting_places("tags", key)]
+                tags = [self.yml.get(each) for each in self.setting_places("tags", key)]
                 data_type = entry.get("data_type")
                 yield (
                     entry["name"],

@@ -11,7 +11,7 @@ from typing import Any
 
 import yaml
 
-from metamend_storage.catalogs.dbt.yaml_file import Node, Place, Sheet, Typed, Unreadable
+from metamend_storage.catalogs.dbt.yaml_file import Node, Place, Typed, Unreadable, YamlFile
 
 _ABSENT: Any = object()
 _LONG_PARTS = frozenset({"columns", "tests", "data_tests", "tables", "versions"})
@@ -30,36 +30,36 @@ class Tangled(Exception):
     """The edit cannot be made without changing something else."""
 
 
-def parse(text: str, before: Sheet | None = None, place: Place = ()) -> Sheet:
+def parse(text: str, before: YamlFile | None = None, place: Place = ()) -> YamlFile:
     """The check of one edit is the reading for the next."""
     if not (kept := _shelf(text)):
-        kept.append(Sheet(text, before, place))
+        kept.append(YamlFile(text, before, place))
     return kept[0]
 
 
 @lru_cache(maxsize=8)
-def _shelf(text: str) -> list[Sheet]:
+def _shelf(text: str) -> list[YamlFile]:
     return []
 
 
-def put(sheet: Sheet, place: Place, value: Any) -> Sheet:
+def put(yml: YamlFile, place: Place, value: Any) -> YamlFile:
     """Set a value, making its parents. The index after a list's last item adds one."""
-    return _first_faithful(sheet, place, value, _Splicer(sheet).put(place, value))
+    return _first_faithful(yml, place, value, _Splicer(yml).put(place, value))
 
 
-def drop(sheet: Sheet, place: Place) -> Sheet:
+def drop(yml: YamlFile, place: Place) -> YamlFile:
     """Remove a key or an item, and the parents that it leaves empty."""
-    while len(place) > 1 and len(sheet.get(place[:-1])) == 1 and not sheet.is_shared(place[:-1]):
+    while len(place) > 1 and len(yml.get(place[:-1])) == 1 and not yml.is_shared(place[:-1]):
         place = place[:-1]
-    return _first_faithful(sheet, place, _ABSENT, _Splicer(sheet).drop(place))
+    return _first_faithful(yml, place, _ABSENT, _Splicer(yml).drop(place))
 
 
-def _first_faithful(sheet: Sheet, place: Place, value: Any, bodies: Iterable[str]) -> Sheet:
-    if not sheet.is_shared(place):
-        wanted = _with(sheet.root.value, place, value) or None
+def _first_faithful(yml: YamlFile, place: Place, value: Any, bodies: Iterable[str]) -> YamlFile:
+    if not yml.is_shared(place):
+        wanted = _with(yml.root.value, place, value) or None
         for body in bodies:
             try:
-                edited = parse(sheet.text.removesuffix(sheet.body) + body, sheet, place)
+                edited = parse(yml.text.removesuffix(yml.body) + body, yml, place)
             except Unreadable:
                 continue
             if (edited.root.value or None) == wanted:
@@ -101,9 +101,9 @@ def _fits_a_block(value: Any) -> bool:
 
 
 class _Splicer:
-    def __init__(self, sheet: Sheet) -> None:
-        self._root, self._text = sheet.root, sheet.body
-        self._newline = "\r\n" if "\r\n" in sheet.body else "\n"
+    def __init__(self, yml: YamlFile) -> None:
+        self._root, self._text = yml.root, yml.body
+        self._newline = "\r\n" if "\r\n" in yml.body else "\n"
         self._step, self._dash = 2, 2
         self._blocks = True
         """Whether several lines of text may be written as a `|` block."""

@@ -44,7 +44,7 @@ def hints(resource: Resource, document: Document, floor: Document) -> Hints:
     if resource.version:
         found["versioned"] = True
     limits = [*_of_meta(resource), *_of_text(resource, None)]
-    if resource.sheet.has_bare_returns:
+    if resource.yml.has_bare_returns:
         words = f"{resource.path} has lines that end in CR alone. Save it with LF or CRLF line endings."
         limits.insert(0, (BARRED, words, ()))
     for column in document.get(COLUMNS, ()):
@@ -111,7 +111,7 @@ def _of_text(resource: Resource, column: str | None) -> Iterator[_Limit]:
     """Of the description and the tags."""
     path, place = path_to("description", column), resource.description_place(column)
     yield from _of_places(resource, path, [place])
-    written = resource.sheet.get(place)
+    written = resource.yml.get(place)
     if isinstance(written, str) and jinja.rendered(written, lambda block: None) is None:
         words = (
             "The description is made by doc() or other Jinja. This replaces that here alone; the block stays."
@@ -143,7 +143,7 @@ def _sets(meta: dict[str, Any], keys: tuple[str, ...]) -> bool:
 
 
 def _of_places(resource: Resource, path: Path, places: list[Place]) -> Iterator[_Limit]:
-    if any(map(resource.sheet.is_shared, places)):
+    if any(map(resource.yml.is_shared, places)):
         words = f"A YAML anchor in {resource.path} shares this with other entries. Change it there by hand."
         yield BARRED, words, path
     elif len(resource.versions) > 1 and "versions" not in places[0]:

@@ -86,10 +86,10 @@ class Node:
             yield self
 
 
-class Sheet:
+class YamlFile:
     root: Node
 
-    def __init__(self, text: str, before: "Sheet | None" = None, place: Place = ()) -> None:
+    def __init__(self, text: str, before: "YamlFile | None" = None, place: Place = ()) -> None:
         """If the text is that of `before`, edited at a place, it may do to parse one item of a list."""
         if len(text) > LARGEST_FILE:
             raise Unreadable(f"is larger than {LARGEST_FILE // 2**20} MB")
@@ -171,7 +171,7 @@ class Sheet:
             raise Unreadable("holds more than one YAML document")
         return documents[0] if documents else Node(len(self.body), len(self.body), None)
 
-    def _grafted(self, before: "Sheet", node: Node, place: Place) -> Node | None:
+    def _grafted(self, before: "YamlFile", node: Node, place: Place) -> Node | None:
         """A node of the old text as the new text has it. None if that takes parsing more."""
         if not place or not node.parts or node.style or node.anchor:
             return None
@@ -190,7 +190,7 @@ class Sheet:
         _gather(graft)
         return graft
 
-    def _items(self, before: "Sheet", item: Node) -> list[Node]:
+    def _items(self, before: "YamlFile", item: Node) -> list[Node]:
         """What stands now on the lines of an item, if only they have changed and they parse alone."""
         old, new = before.body, self.body
         start = old.rfind("\n", 0, item.start) + 1
@@ -202,7 +202,7 @@ class Sheet:
         if old[:start] + lines + tail != new or not lines.startswith(f"{dash[1]}- "):
             return []
         try:
-            found = Sheet(lines).root
+            found = YamlFile(lines).root
         except Unreadable:
             return []
         whole = isinstance(found.value, list) and not found.has_anchors and (lines.endswith("\n") or not tail)

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from metamend_storage.catalogs.dbt.splice import Tangled, drop, put
-from metamend_storage.catalogs.dbt.yaml_file import Sheet, Unreadable
+from metamend_storage.catalogs.dbt.yaml_file import Unreadable, YamlFile
 
 KEYS = ["name", "description", "config", "meta", "tags", "columns", "größe"]
 WORDS = ["a", "two words", "naïve 🙂", "it's", "a: b", "x # y", "[z]", "no", "12", "- d"]
@@ -141,7 +141,7 @@ def test_replacing_changes_that_value_and_nothing_else(text, value, data):
     wanted = yaml.safe_load(text)
     place = data.draw(st.sampled_from([*places(wanted)]))
     at(wanted, place[:-1])[place[-1]] = value
-    after = put(Sheet(text), place, value).text
+    after = put(YamlFile(text), place, value).text
     check(text, after, wanted)
     check_elsewhere(text, after, place)
 
@@ -159,7 +159,7 @@ def test_adding_only_inserts_characters(text, value, data):
     else:
         place = (*parent, "new", "deep")
         held["new"] = {"deep": value}
-    after = put(Sheet(text), place, value).text
+    after = put(YamlFile(text), place, value).text
     check(text, after, wanted)
     same = next((n for n, (a, b) in enumerate(zip(text, after, strict=False)) if a != b), len(text))
     assert after.endswith(text[same:])
@@ -173,7 +173,7 @@ def test_dropping_removes_that_value_and_nothing_else(text, data):
     while len(gone) > 1 and len(at(wanted, gone[:-1])) == 1:
         gone = gone[:-1]
     del at(wanted, gone[:-1])[gone[-1]]
-    check(text, drop(Sheet(text), place).text, wanted)
+    check(text, drop(YamlFile(text), place).text, wanted)
 
 
 def outline(node):
@@ -183,26 +183,26 @@ def outline(node):
 @settings(max_examples=100)
 @given(files, st.lists(values | st.none(), min_size=3, max_size=3), st.randoms(use_true_random=True))
 def test_parsing_just_the_edited_item_gives_what_parsing_the_file_gives(text, news, random):
-    sheet = Sheet(text)
+    yml = YamlFile(text)
     for value in news:
-        if found := [*places(sheet.root.value)]:
+        if found := [*places(yml.root.value)]:
             place = random.choice([p for p in found if int in map(type, p)] or found)
-            sheet = drop(sheet, place) if value is None else put(sheet, place, value)
-            assert outline(sheet.root) == outline(Sheet(sheet.text).root)
+            yml = drop(yml, place) if value is None else put(yml, place, value)
+            assert outline(yml.root) == outline(YamlFile(yml.text).root)
 
 
 def test_an_edit_parses_no_more_than_its_entry(monkeypatch):
-    sheet, parsed = Sheet("models:\n" + "".join(f"  - name: m{n}\n" for n in range(50))), []
+    yml, parsed = YamlFile("models:\n" + "".join(f"  - name: m{n}\n" for n in range(50))), []
     monkeypatch.setattr(
         yaml, "parse", lambda text, by, parse=yaml.parse: parsed.append(text) or parse(text, by)
     )
-    put(put(sheet, ("models", 7, "tier"), "x"), ("models", 50), {"name": "new"})
+    put(put(yml, ("models", 7, "tier"), "x"), ("models", 50), {"name": "new"})
     assert parsed == ["  - name: m7\n    tier: x\n", "  - name: m49\n  - name: new\n"]
 
 
 def test_an_anchor_that_others_use_is_not_removed_with_its_parent():
     with pytest.raises(Tangled):
-        drop(Sheet("- name: a\n  tags: [&t x]\n- *t\n"), (0, "tags"))
+        drop(YamlFile("- name: a\n  tags: [&t x]\n- *t\n"), (0, "tags"))
 
 
 @pytest.mark.parametrize(
@@ -235,24 +235,24 @@ def test_an_anchor_that_others_use_is_not_removed_with_its_parent():
     ],
 )
 def test_an_edit_is_spelt_as_the_file_spells(before, place, value, after):
-    assert put(Sheet(before), place, copy.deepcopy(value)).text == after
+    assert put(YamlFile(before), place, copy.deepcopy(value)).text == after
 
 
 @pytest.mark.parametrize("place", [("a", "k"), ("a", "new"), ("b", "k"), ("c", "list", 1), ("d",)])
 def test_what_an_alias_shares_is_not_edited(place):
-    sheet = Sheet("a: &t {k: v, list: [x]}\nb: *t\nc: {<<: *t}\nd: &s text\ne: *s\n")
+    yml = YamlFile("a: &t {k: v, list: [x]}\nb: *t\nc: {<<: *t}\nd: &s text\ne: *s\n")
     with pytest.raises(Tangled):
-        put(sheet, place, "new")
+        put(yml, place, "new")
 
 
 def test_a_comment_left_behind_does_not_join_the_block_above():
-    sheet = Sheet("a: |\n  text\nb:\n    c: 1\n    \n    # why\n")
-    assert drop(sheet, ("b", "c")).text == "a: |\n  text\n\n\n# why\n"
+    yml = YamlFile("a: |\n  text\nb:\n    c: 1\n    \n    # why\n")
+    assert drop(yml, ("b", "c")).text == "a: |\n  text\n\n\n# why\n"
 
 
 def test_a_drop_that_would_uncover_another_value_is_not_made():
     with pytest.raises(Tangled):
-        drop(Sheet("a: 1\nb: 2\na: 3\n"), ("a",))
+        drop(YamlFile("a: 1\nb: 2\na: 3\n"), ("a",))
 
 
 @pytest.mark.parametrize(
@@ -268,4 +268,4 @@ def test_a_drop_that_would_uncover_another_value_is_not_made():
 )
 def test_a_file_that_cannot_be_read_says_why(text, why):
     with pytest.raises(Unreadable, match=why):
-        Sheet(text)
+        YamlFile(text)
