@@ -42,7 +42,7 @@ def add_routes(http: web.Application, runner: Runner) -> None:
         await rate.acquire()
         return await handler(request)
 
-    routes = _collect()
+    routes = collect()
     description = functools.cache(lambda: openapi.describe(routes))
 
     async def describe(_: web.Request) -> web.Response:
@@ -56,7 +56,7 @@ def add_routes(http: web.Application, runner: Runner) -> None:
     http.add_subapp(PREFIX, api)
 
 
-def _collect() -> list[Route]:
+def collect() -> list[Route]:
     names = (f"{resources.__name__}.{module.name}" for module in pkgutil.iter_modules(resources.__path__))
     return [route for name in names for route in importlib.import_module(name).ROUTES]
 

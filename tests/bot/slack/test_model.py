@@ -3,7 +3,7 @@
 import pytest
 
 from metamend_bot.sandbox import live_parts, message_problems
-from metamend_bot.slack.features.helping import _help
+from metamend_bot.slack.features.helping import help_message
 from metamend_bot.slack.routes import collect
 from metamend_core.policy import Policy
 from metamend_core.usecases import sync
@@ -119,7 +119,7 @@ async def test_declared_fields_have_commands_help_and_cards(office):
 
 def test_help_fits_with_the_most_fields():
     fields = {f"a_field_with_a_long_name_{n}": {"type": "text", "many": True} for n in range(40)}
-    message = _help(collect(Policy.model_validate({"fields": fields})))
+    message = help_message(collect(Policy.model_validate({"fields": fields})))
     assert not message_problems({"text": message.text, "blocks": message.blocks})
 
 

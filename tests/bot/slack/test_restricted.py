@@ -7,7 +7,7 @@ import pytest
 import yaml
 from aiohttp import ClientSession
 
-from metamend_bot.api.app import _collect
+from metamend_bot.api.app import collect
 from metamend_core.campaigns import Scope
 from metamend_core.ports.inbox import Browse
 from metamend_core.ports.inbox import Scope as Whose
@@ -202,7 +202,7 @@ async def test_a_previewed_move_hides_the_assets_and_blanks_their_cards(office):
 async def test_a_token_sees_it_only_if_it_was_made_for_that_domain(office):
     async def walk(secret, name, task_id):
         answers = []
-        for route in _collect():
+        for route in collect():
             path = route.path.replace("{name}", quote(name)).replace("{id}", str(task_id))
             body = [] if route.method == "PATCH" else {"asset": name, "test": "t"}
             headers = {"Authorization": f"Bearer {secret}"} | (PATCH if route.method == "PATCH" else {})

@@ -8,10 +8,10 @@ _GROUPS = ("Propose", "Decide", "Look", "Organise", TERMS_AND_PRODUCTS, OWN_FIEL
 
 
 def register(routes: Routes) -> None:
-    routes.verbs["help"] = Verb(lambda cx, call: _help(routes), "help", "this list")
+    routes.verbs["help"] = Verb(lambda cx, call: help_message(routes), "help", "this list")
 
 
-def _help(routes: Routes) -> Message:
+def help_message(routes: Routes) -> Message:
     intro = "Anyone can propose a fix to the catalog, and its owner decides."
     blocks = [b.line(intro, " Type ", b.code("/meta"), " alone for a form, or use a command:")]
     for group in _GROUPS:
