@@ -57,13 +57,15 @@ def _sqlite(url: URL) -> Engine:
     engine = create_engine(
         url.set(drivername="sqlite"),
         connect_args={"isolation_level": None, "timeout": _SECONDS_TO_WAIT, "cached_statements": 512},
+        # Each connection has its own cache of pages, so using few of them saves both memory and reads.
+        pool_use_lifo=True,
         hide_parameters=True,
     )
 
     @event.listens_for(engine, "connect")
     def prepare(connection: sqlite3.Connection, _: object) -> None:
         # No temp_store=MEMORY: with it, each statement under a savepoint costs as much as all before it.
-        for pragma in ("synchronous=FULL", "foreign_keys=ON", "cache_size=-16000"):
+        for pragma in ("synchronous=FULL", "foreign_keys=ON", "cache_size=-8000"):
             connection.execute(f"PRAGMA {pragma}")
 
     return engine

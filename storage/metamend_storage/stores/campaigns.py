@@ -4,7 +4,7 @@ from datetime import date, datetime
 from typing import Any
 
 import msgspec
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 from sqlalchemy import (
     Column,
     Double,
@@ -36,7 +36,7 @@ campaigns = Table(
     Column("state", Text, nullable=False),
     Column("body", Text, nullable=False),
 )
-# A row for each asset that a campaign has asked about and still covers. Its task says how it stands.
+# A row for each asset that a campaign has asked about and still covers.
 holds = Table(
     "holds",
     metadata,
@@ -44,8 +44,9 @@ holds = Table(
     Column("campaign_id", Id, primary_key=True, comment="0 is the search for successors to owners who left"),
     Column("task_id", Id, ForeignKey("tasks.id"), nullable=False),
     Column("team", Text, nullable=False),
+    Column("status", Text, nullable=False, comment="Its task's, so that an index alone gives the progress"),
     Column("joined_at", Double, nullable=False),
-    Index(None, "campaign_id"),
+    Index(None, "campaign_id", "team", "status"),
     sqlite_with_rowid=False,
 )
 
@@ -59,25 +60,26 @@ _RUNNING = select(_c.id).where(_c.state == State.RUNNING.value)
 _ADD = insert(campaigns).returning(_c.id)
 _SET = update(campaigns).where(_c.id == bindparam("campaign"))
 _HOLDS = select(_h.campaign_id, _h.asset_id, _h.task_id, _h.team).where(_h.asset_id.in_(_VALUES))
+_STATUS = select(_t.status).where(_t.id == bindparam("task")).scalar_subquery()
 _HOLD = upsert(
-    lambda insert: (i := insert(holds)).on_conflict_do_update(
+    lambda insert: (i := insert(holds).values(status=_STATUS)).on_conflict_do_update(
         index_elements=["asset_id", "campaign_id"],
-        set_={"task_id": i.excluded.task_id, "team": i.excluded.team},
+        set_={name: i.excluded[name] for name in ("task_id", "team", "status")},
     )
 )
+_FOLLOW = update(holds).where(_h.asset_id == bindparam("asset"), _h.task_id == bindparam("task"))
 _LET_GO = delete(holds).where(_h.asset_id == bindparam("asset"), _h.campaign_id == bindparam("campaign"))
 _OF_CAMPAIGN = _h.campaign_id == bindparam("id")
 _PROGRESS = per_dialect(
     lambda dialect: (
-        select(_h.team, _t.status, func.count())
-        .join_from(holds, tasks)
+        select(_h.team, _h.status, func.count())
         .where(_OF_CAMPAIGN, shown(_h.asset_id, dialect))
-        .group_by(_h.team, _t.status)
+        .group_by(_h.team, _h.status)
     )
 )
 _DISMISSED = (
     WHOLE.join_from(holds, tasks)
-    .where(_OF_CAMPAIGN, _t.status == Status.DISMISSED.value)
+    .where(_OF_CAMPAIGN, _h.status == Status.DISMISSED.value)
     .order_by(_t.id)
     .limit(bindparam("limit"))
 )
@@ -140,7 +142,12 @@ class SqlCampaigns(Store):
 
     def hold(self, held: Sequence[Hold], now: datetime) -> None:
         joined = {"joined_at": now.timestamp()}
-        self.run_each(_HOLD, [msgspec.structs.asdict(hold) | joined for hold in held])
+        self.run_each(_HOLD, [asdict(hold) | joined | {"task": hold.task_id} for hold in held])
+
+    def follow(self, changed: Iterable[Task]) -> None:
+        """For the task store to call with all that it saves."""
+        needs = (task for task in changed if isinstance(task, OpenTask))
+        self.run_each(_FOLLOW, [{"asset": t.asset_id, "task": t.id, "status": t.status.value} for t in needs])
 
     def let_go(self, held: Sequence[Hold]) -> None:
         self.run_each(_LET_GO, [{"asset": hold.asset_id, "campaign": hold.campaign_id} for hold in held])

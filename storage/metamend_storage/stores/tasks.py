@@ -144,6 +144,7 @@ class SqlTasks(Store):
             if self.run(_SET, rows).rowcount != len(known):
                 raise LostRace
             self.run_each(_UNASSIGN, [{"id": task.id} for task in known])
+            self.transaction.campaigns.follow(known)
         new = [_row(task) for task in changed if not task.id]
         ids = iter(self.run(_ADD, new).scalars() if new else ())
         saved = [replace(task, id=task.id or next(ids), version=task.version + 1) for task in changed]
