@@ -24,6 +24,8 @@ _STRAY = {
     "@": 'Put a name that starts with @ in quotes: "@sales".',
     "`": "Leave out the backticks.",
 }
+_NEVER_EMPTY = ("restricted", "require", "parent", "domain", "assets")
+"""Dropped in silence, these would leave something unguarded."""
 Location = tuple[str | int, ...]
 
 
@@ -134,7 +136,7 @@ class PolicyFile:
                 merged = value
             elif value is not None:
                 values[name] = value
-            elif name in ("restricted", "require") or location[:1] == ("approval_rules",):
+            elif name in _NEVER_EMPTY or location[:1] == ("approval_rules",):
                 raise self.mistake((*location, name), "this is empty. Give it a value, or leave it out")
             elif name == "channel":
                 raise self.mistake((*location, name), '# starts a comment. Put the name in quotes: "#sales"')

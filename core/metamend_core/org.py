@@ -28,26 +28,30 @@ class Org:
         self._people = {p.handle: p for p in sorted(roster.people.values(), key=lambda p: p.active)}
         self.admins = sorted(p.handle for p in self._people.values() if p.admin and p.active)
         self.teams = _joined_teams(policy, roster)
-        self.domains = _joined_domains(policy, roster)
+        learnt = _learnt_domains(roster)
+        self.domains = _joined_domains(policy, learnt)
+        self._lies_in = {key: domain.parent for key, domain in learnt.items()}
         patterns = [(pattern, name) for name, d in policy.domains.items() for pattern in d.assets]
         # The pattern with the most fixed characters is the most specific one.
         patterns.sort(key=lambda pair: -len(pair[0].replace("*", "")))
         self._restricted = {
             key: home
             for key in self.domains
-            if (home := next((d for d in self._line(key) if d.members is not None), None))
+            if (home := next((d for d in self._line(key, guarding=True) if d.members is not None), None))
         }
         """Each domain that is restricted or under one that is, with the nearest such."""
         self._insiders = {key: self._insiders_of(key) for key in self._restricted}
         # An asset whose name was taken has its source's name in front, and must stay hidden.
         apart = rf"(?:(?:{'|'.join(map(re.escape, [BUILT_IN, *policy.sources]))})(?:-\d+)?\.)?"
-        self._patterns = [
-            (_glob(pattern, apart if name.casefold() in self._restricted else ""), name)
+        self._patterns = _Patterns(
+            ((apart if name.casefold() in self._restricted else "") + fnmatch.translate(pattern), name)
             for pattern, name in patterns
-        ]
-        self.placer = Placer(self.place, (policy, self.domains))
+        )
+        self.placer = Placer(self.place, (policy, self.domains, self._lies_in))
         self._declared = {name.casefold() for name in policy.domains}
-        self._defaults = [(_glob(pattern), pattern) for pattern in reversed(policy.default_owners)]
+        self._defaults = _Patterns(
+            (fnmatch.translate(rule), rule) for rule in reversed(policy.default_owners)
+        )
 
     def person(self, handle: str) -> Person | None:
         return self._people.get(handle)
@@ -98,9 +102,9 @@ class Org:
 
     def owner_rule(self, document: Document) -> str | None:
         """The pattern that gives owners to an asset that names none, unless it is a term or is proposed."""
-        if not self._defaults or document.get("owners") or PROPOSED in document or kind_of(document) == TERM:
+        if document.get("owners") or PROPOSED in document or kind_of(document) == TERM:
             return None
-        return next((rule for glob, rule in self._defaults if glob.match(document.get("name", ""))), None)
+        return self._defaults.first(document.get("name", ""))
 
     def domain_of(self, document: Document) -> str | None:
         named = str(document.get("domain") or "")
@@ -109,9 +113,7 @@ class Org:
             return named
         glossary = self.policy.glossary_of(document)
         matched = self.policy.glossaries[glossary].domain if glossary else None
-        matched = matched or next(
-            (name for glob, name in self._patterns if glob.match(document["name"])), None
-        )
+        matched = matched or self._patterns.first(document.get("name", ""))
         # A domain that the policy file does not know takes no asset out of a restricted one.
         stays = (matched or "").casefold() in self._restricted and key not in self._restricted
         return matched if stays or not named else named
@@ -119,6 +121,10 @@ class Org:
     def domains_over(self, document: Document) -> Iterator[Domain]:
         """The asset's domain, then its parents up the tree."""
         return self._line(self.domain_of(document))
+
+    def domains_guarding(self, document: Document) -> Iterator[Domain]:
+        """Those whose rules hold for the asset. Their stewards need not have a say in it."""
+        return self._line(self.domain_of(document), guarding=True)
 
     def place(self, document: Document) -> str:
         """The asset's domain in lower case."""
@@ -161,20 +167,30 @@ class Org:
         return within and any(domain.name.casefold() == its for domain in self._line(key))
 
     def _insiders_of(self, key: str) -> frozenset[str]:
-        stewards = (who for domain in self._line(key) for who in domain.stewards)
-        members = self._restricted[key].members or ()
-        return frozenset(self.everyone_in([*members, *stewards, *self.policy.stewards]))
+        home = self._restricted[key]
+        stewards = (who for name in (key, home.name) for over in self._line(name) for who in over.stewards)
+        return frozenset(self.everyone_in([*(home.members or ()), *stewards, *self.policy.stewards]))
 
-    def _line(self, name: str | None) -> Iterator[Domain]:
+    def _line(self, name: str | None, *, guarding: bool = False) -> Iterator[Domain]:
+        """Where the file gives no parent, a catalog's brings its rules and restriction, and no rights."""
         passed = set()
         while name and (domain := self.domains.get(name.casefold())) and domain.name not in passed:
             yield domain
             passed.add(domain.name)
-            name = domain.parent
+            name = domain.parent or (self._lies_in.get(name.casefold()) if guarding else None)
 
 
-def _glob(pattern: str, before: str = "") -> re.Pattern[str]:
-    return re.compile(before + fnmatch.translate(pattern), re.IGNORECASE)
+class _Patterns:
+    """Regular expressions without groups, each with what it stands for, matched in one pass."""
+
+    def __init__(self, pairs: Iterable[tuple[str, str]]) -> None:
+        self._pairs = list(pairs)
+        # The group that tells them apart comes last, so those that fail never enter it.
+        self._match = re.compile("|".join(f"{each}()" for each, _ in self._pairs), re.IGNORECASE).match
+
+    def first(self, name: str) -> str | None:
+        found = self._match(name)
+        return self._pairs[found.lastindex - 1][1] if found and found.lastindex else None
 
 
 def _joined_teams(policy: Policy, roster: Roster) -> dict[str, Team]:
@@ -203,25 +219,22 @@ def _joined_teams(policy: Policy, roster: Roster) -> dict[str, Team]:
     return teams
 
 
-def _joined_domains(policy: Policy, roster: Roster) -> dict[str, Domain]:
-    """A catalog fills in what the policy file leaves out of a domain, and adds nothing to what it says."""
-    domains = {
-        name.casefold(): Domain(name, d.parent, d.stewards, d.members if d.restricted else None)
-        for name, d in policy.domains.items()
-    }
+def _learnt_domains(roster: Roster) -> dict[str, Domain]:
     learnt: dict[str, Domain] = {}
     for domain in roster.domains:
         other = learnt.get(key := domain.name.casefold(), domain)
         parent = other.parent if other.parent == domain.parent else None
         learnt[key] = Domain(other.name, parent, _both(other.stewards, domain.stewards))
-    for key, domain in learnt.items():
-        known = domains.get(key, domain)
-        # A parent from a catalog would let its stewards into a restricted domain.
-        if known.members is None:
-            domains[key] = Domain(
-                known.name, known.parent or domain.parent, known.stewards or domain.stewards
-            )
-    return domains
+    return learnt
+
+
+def _joined_domains(policy: Policy, learnt: dict[str, Domain]) -> dict[str, Domain]:
+    """Anyone may be able to name a catalog's domain, so it adds nothing to a namesake in the policy file."""
+    declared = {
+        name.casefold(): Domain(name, d.parent, d.stewards, d.members if d.restricted else None)
+        for name, d in policy.domains.items()
+    }
+    return declared | {key: domain for key, domain in learnt.items() if key not in declared}
 
 
 def _both(some: tuple[str, ...], others: tuple[str, ...]) -> tuple[str, ...]:

@@ -143,10 +143,6 @@ class Policy(Section):
     @model_validator(mode="after")
     def _model_is_sound(self) -> Self:
         _ = self.fields
-        for name, glossary in self.glossaries.items():
-            # A source may have domains that the file does not name.
-            if glossary.domain and not self.sources and not key_in(self.domains, glossary.domain):
-                raise ValueError(f"glossaries.{name}.domain: there is no domain {glossary.domain!r}")
         return self
 
     @model_validator(mode="after")

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
 from pydantic_core import InitErrorDetails, PydanticCustomError
 
 from metamend_core.documents import key_in
-from metamend_core.people import principal
+from metamend_core.people import TEAM, principal
 from metamend_core.refusals import Unclear
 from metamend_core.section import Section, several
 
@@ -79,7 +79,12 @@ def check_rights(policy: "Policy") -> None:
     """A rule that can never apply, or a restriction that is not in force, would fail in silence."""
     found = [
         InitErrorDetails(type=PydanticCustomError("policy", "{why}", {"why": why}), loc=place, input=None)
-        for place, why in (*_in_domains(policy), *_in_rules(policy))
+        for place, why in (
+            *_in_domains(policy),
+            *_in_rules(policy),
+            *_in_glossaries(policy),
+            *_in_teams(policy),
+        )
     ]
     if found:
         raise ValidationError.from_exception_data("Policy", found)
@@ -105,6 +110,31 @@ def _in_domains(policy: "Policy") -> _Mistakes:
                 yield (*at, "assets"), f"domain {other} has the pattern {pattern!r} too. Keep one of them"
 
 
+def _in_glossaries(policy: "Policy") -> _Mistakes:
+    for name, glossary in policy.glossaries.items():
+        if glossary.domain is not None and not key_in(policy.domains, glossary.domain):
+            yield ("glossaries", name, "domain"), _no_domain(glossary.domain)
+
+
+def _no_domain(name: str) -> str:
+    return f"there is no domain {name!r}. Name a catalog's under “domains” too, with its stewards"
+
+
+def _in_teams(policy: "Policy") -> _Mistakes:
+    """A misspelt team would leave its rights to the next in line, or to whoever makes one of that name."""
+    named: dict[tuple[str, ...], tuple[str, ...]] = {("stewards",): policy.stewards}
+    named |= {("default_owners", pattern): owners for pattern, owners in policy.default_owners.items()}
+    for section in ("domains", "glossaries", "protected_tags", "approval_rules"):
+        for name, entry in getattr(policy, section).items():
+            for key in ("stewards", "members", "approvers"):
+                named[section, name, key] = getattr(entry, key, ())
+    known = {TEAM + name.casefold() for name in policy.teams}
+    for at, principals in named.items():
+        for who in principals:
+            if who.startswith(TEAM) and who.casefold() not in known:
+                yield at, f"there is no team {who.removeprefix(TEAM)!r}. Name a catalog's under “teams” too"
+
+
 def _in_rules(policy: "Policy") -> _Mistakes:
     fields = policy.fields
     for name, rule in policy.approval_rules.items():
@@ -117,7 +147,7 @@ def _in_rules(policy: "Policy") -> _Mistakes:
             yield (*at, "tags"), "this is about adding and removing tags, so it takes no fields. Use “tagged”"
         for domain in rule.domains:
             if not key_in(policy.domains, domain):
-                yield (*at, "domains"), f"there is no domain {domain!r}. Name a catalog's under “domains” too"
+                yield (*at, "domains"), _no_domain(domain)
         for key, spell in (("fields", fields.called), ("tiers", fields["tier"].choose)):
             for typed in getattr(rule, key):
                 try:

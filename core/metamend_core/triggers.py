@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from metamend_core.changes import Change, Edit
-from metamend_core.documents import COLUMNS, Document, members
+from metamend_core.documents import COLUMNS, PROPOSED, Document, members
 from metamend_core.lookalikes import passes_for
 from metamend_core.ownership import Facts
 from metamend_core.rights_policy import Rule
@@ -41,7 +41,11 @@ def caught(rule: Rule, facts: Facts, change: Change) -> list[Edit]:
             for at in places
         )
 
-    return [edit for edit in change.edits if is_about(edit) or is_way_out(edit)]
+    edits = change.edits
+    if PROPOSED in facts.document and (domain := facts.document.get("domain")):
+        # A new asset has its domain before it is approved, and enters it all the same.
+        edits += (Edit(("domain",), None, domain),)
+    return [edit for edit in edits if is_about(edit) or is_way_out(edit)]
 
 
 def _reaches(rule: Rule, facts: Facts, document: Document) -> bool:
@@ -49,7 +53,7 @@ def _reaches(rule: Rule, facts: Facts, document: Document) -> bool:
         return False
     if not rule.domains:
         return True
-    over = {domain.name.casefold() for domain in facts.org.domains_over(document)}
+    over = {domain.name.casefold() for domain in facts.org.domains_guarding(document)}
     return any(name.casefold() in over for name in rule.domains)
 
 

@@ -4,6 +4,7 @@ import pytest
 
 from metamend_bot.policy_file import PolicyFile
 from metamend_bot.settings import SetupError
+from tests.manual import examples
 
 RULE = "approval_rules:\n  key tables:\n    approvers: a@b.co\n"
 HR = "domains:\n  hr:\n    stewards: a@b.co\n"
@@ -27,9 +28,26 @@ HR = "domains:\n  hr:\n    stewards: a@b.co\n"
         ("domains:\n  hr: {restricted: true}", "line 2: domains.hr: a restricted domain needs stewards"),
         (HR + "    assets: hr.*\n  web: {assets: HR.*}", "line 5: domains.web.assets: domain hr has"),
         ("default_owners:\n  shop.*:", "line 2: default_owners.shop.*"),
+        (HR + "    parent:", "line 4: domains.hr.parent: this is empty"),
+        (HR + "    assets: #hr.*", "line 4: domains.hr.assets: this is empty"),
+        ("glossaries:\n  Pay:\n    domain:", "line 3: glossaries.Pay.domain: this is empty"),
+        (HR + "sources: {hub: {}}\nglossaries:\n  Pay: {domain: hrr}", "line 6: .* no domain 'hrr'"),
+        ("stewards: team:dta", "line 1: stewards: there is no team 'dta'"),
+        (HR + "    restricted: true\n    members: team:x", "line 5: domains.hr.members: there is no team"),
+        ("default_owners:\n  shop.*: team:x", "line 2: default_owners.shop.*: there is no team"),
+        ("glossaries:\n  Pay: {stewards: 'team:x'}", "line 2: glossaries.Pay.stewards: there is no team"),
+        ("protected_tags:\n  PII: {approvers: 'team:x'}", "line 2: .*PII.approvers: there is no team"),
+        ("approval_rules:\n  r: {tiers: 1, approvers: 'team:x'}", "line 2: .*approvers: there is no team"),
     ],
 )
 def test_it_is_named(tmp_path, content, advice):
     (path := tmp_path / "metamend.yml").write_text(content)
     with pytest.raises(SetupError, match=advice):
         PolicyFile(path)
+
+
+@pytest.mark.parametrize("page", ["policy.md", "governance.md", "model.md", "suggestions.md"])
+def test_the_manuals_examples_hold_no_mistake(tmp_path, page):
+    for example in examples(page, "yaml"):
+        (path := tmp_path / "metamend.yml").write_text(example)
+        assert PolicyFile(path).policy.model_fields_set
