@@ -14,7 +14,7 @@ from metamend_core.ownership import Facts, standing
 from metamend_core.people import Person
 from metamend_core.refusals import Outdated, Refusal, listed
 from metamend_core.routing import awaited_for, in_force, quorum_of, route
-from metamend_core.rules import REVIEWER
+from metamend_core.rules import REVIEWER, judged_by
 from metamend_core.tasks import ChangeRequest, Delegation, OpenTask, Signature, Status, Task
 
 T = TypeVar("T", bound=Task, covariant=True)
@@ -94,6 +94,11 @@ def edit_and_approve(
     values = {edit.path for edit in task.change.edits if edit.member is None}
     if any(path not in values for path, _ in altered) or REVIEWER not in {s.seat for s in signatures}:
         raise Refusal("An owner or steward can edit the proposed text or tier. For more, make a proposal.")
+    if rule := judged_by(actor.handle, facts, change, {path for path, _ in altered}):
+        raise Refusal(
+            f"You are an approver of {rule}, so someone else has to sign what you write. "
+            "Decide on this as it is, or make your own proposal."
+        )
     edited = Step(task).then(
         facts,
         Happened.EDITED,

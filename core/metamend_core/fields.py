@@ -62,6 +62,10 @@ class Field(Struct, frozen=True, kw_only=True):
         return self.holds is Holds.TEXT and not self.many
 
     @property
+    def names_assets(self) -> bool:
+        return self.holds is Holds.LINK or self.name == "terms"
+
+    @property
     def nouns(self) -> str:
         return plural(self.noun)
 

@@ -5,6 +5,8 @@ from functools import lru_cache
 from itertools import islice
 
 from metamend_core import ownership
+from metamend_core.documents import PROPOSED, kind_of
+from metamend_core.fields import TERM
 from metamend_core.org import Org
 from metamend_core.ownership import ADMIN, Capacities, Facts, standing
 from metamend_core.rules import ORDINARY, REVIEWER, Quorum, quorum
@@ -87,6 +89,7 @@ def _route_open(task: OpenTask, facts: Facts) -> Route:
     key = (
         org.domain_of(document),
         org.policy.glossary_of(document),
+        kind_of(document),
         org.owner_rule(document),
         *org.owners_of(document),
     )
@@ -153,6 +156,10 @@ def _levels(facts: Facts, barred: Collection[str]) -> Iterator[tuple[str, Capaci
     if asked and all(org.away(handle, facts.now) for handle in asked):
         yield "Its owners are away.", members
     because = "No owner can take it." if org.owners_of(document) else "This asset has no owner."
+    if PROPOSED in document:
+        because = "Stewards decide what is created."
+    elif kind_of(document) == TERM and not org.owners_of(document):
+        because = "Stewards decide on terms."
     for level in ownership.stewards(org, document):
         yield because, _living(facts, level, barred)
 

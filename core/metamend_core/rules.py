@@ -1,11 +1,11 @@
 """Whose approval a change needs. Each needed approval is a *seat*, which one signature fills."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from msgspec import Struct
 
 from metamend_core.changes import Change, Edit
-from metamend_core.documents import Document
+from metamend_core.documents import PROPOSED, Document, Path
 from metamend_core.lookalikes import is_under
 from metamend_core.ownership import ADMIN, Capacities, Facts, owners, stewards
 from metamend_core.people import TEAM
@@ -83,7 +83,19 @@ def quorum(facts: Facts, change: Change) -> Quorum:
         apart += [group] if len(group) > 1 else []
     if not reserved:
         return ORDINARY
-    return Quorum(any(edit not in reviewed for edit in change.edits), reserved, tuple(apart))
+    # Whatever a new asset comes with, that it exists at all is for its stewards to say.
+    reviewer = PROPOSED in facts.document or any(edit not in reviewed for edit in change.edits)
+    return Quorum(reviewer, reserved, tuple(apart))
+
+
+def judged_by(handle: str, facts: Facts, change: Change, paths: Collection[Path]) -> str | None:
+    """A rule under which this person would judge the values at these paths, and so may not write them."""
+    for name, rule in facts.org.policy.rules:
+        if any(edit.path in paths for edit in caught(rule, facts, change)) and any(
+            handle in seat.holders and not seat.by_proposing for _, seat in _approvers(facts, name, rule)
+        ):
+            return name
+    return None
 
 
 def _approvers(facts: Facts, name: str, rule: Rule) -> Iterator[tuple[str, Seat]]:

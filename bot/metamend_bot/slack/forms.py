@@ -19,7 +19,7 @@ from metamend_core.people import Person
 from metamend_core.refusals import BadValue, Refusal
 from metamend_core.tasks import Task
 from metamend_core.usecases.draft import NothingToChange, Wish, draft
-from metamend_core.usecases.look import look_at_task
+from metamend_core.usecases.look import in_sight, look_at_task
 from metamend_core.usecases.propose import Receipt
 from metamend_core.usecases.slots import Slot, slots_at
 
@@ -43,9 +43,10 @@ def aimed(cx: Context, sheet: Sheet, target: Target | None) -> Sheet:
         return sheet
     # A saved answer goes along even from an asset that has those very words.
     before = {s.field: replace(s, held=()) if sheet.purpose is Purpose.SAVE else s for s in sheet.slots}
+    seen = replace(target.asset, document=in_sight(cx, target.asset.document))
     slots = tuple(
         slot.with_edits_of(before[slot.field], cx.fields[slot.field]) if slot.field in before else slot
-        for slot in slots_at(cx.fields, target)
+        for slot in slots_at(cx.fields, replace(target, asset=seen))
         if sheet.purpose is not Purpose.SAVE or slot.field in before
     )
     return replace(sheet, asset=named(target.asset), column=target.column, slots=slots)

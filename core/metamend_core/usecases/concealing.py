@@ -10,7 +10,6 @@ from metamend_core.jobs import Job, Priority
 from metamend_core.org import EVERYONE, Viewer
 from metamend_core.ports.messages import Posted
 from metamend_core.ports.source import Label
-from metamend_core.refusals import BadValue
 
 CONCEAL = "conceal"
 _BATCH = 500
@@ -37,14 +36,6 @@ def is_hidden(cx: Context, viewer: Viewer, task_id: int | None, asset_id: int | 
     task = db.tasks.get(task_id) if task_id else None
     assets = db.assets.several({*filter(None, [asset_id, task.asset_id if task else None])})
     return not all(cx.org.sees(viewer, asset.document) for asset in assets)
-
-
-def require_in_sight(cx: Context, asset: Asset, field: str, name: str) -> None:
-    """A card shows the names that its change holds to all who see its asset."""
-    for other in cx.db.assets.named([name]) if cx.policy.restricts else ():
-        if cx.org.reveals(other.document, asset.document):
-            message = f"{other.name} is restricted, and people outside its domain can see {asset.name}."
-            raise BadValue(f"{message} Pick another.", field=field)
 
 
 def messages_after(cx: Context, key: str) -> list[Posted]:

@@ -103,9 +103,12 @@ def _glossary_called(cx: Context, typed: str) -> str:
 
 
 def _placeholder(cx: Context, document: Document) -> Asset:
-    """One that was rejected or withdrawn is used again."""
-    whole = cx.whole
+    """One that was rejected or withdrawn is used again, unless other people would then see its tasks."""
+    whole, place = cx.whole, cx.org.restricted_place
     for known in whole.db.assets.named([document["name"]], lock=True):
+        closed = known.proposed and not whole.db.tasks.live_on([known.id])
+        if closed and place(known.document) != place(document):
+            continue
         if cx.veil and cx.veil.hides(known.document):
             raise BadValue("That name cannot be used. Pick another.", field=NAME)
         if known.proposed:

@@ -9,10 +9,11 @@ from msgspec.structs import replace
 from metamend_core.assets import BUILT_IN, Asset, name_key
 from metamend_core.changes import Change, Edit
 from metamend_core.context import Context
-from metamend_core.documents import COLUMNS, CONFIRMED, Path, counted, locate, path_to, value_at
+from metamend_core.documents import COLUMNS, CONFIRMED, Path, counted, key_in, locate, path_to, value_at
 from metamend_core.fields import TERM, Field, Holds, noun_of, plural
 from metamend_core.refusals import BadValue, Refusal, listed, quoted
 from metamend_core.usecases import glossary, integrity, keeping
+from metamend_core.usecases.look import in_sight
 from metamend_core.usecases.meaning import checked_text, held_member, meant
 
 MOST_EDITS = 200
@@ -106,14 +107,19 @@ def _edits(cx: Context, asset: Asset, wish: Wish, notes: list[str]) -> Iterator[
         raise BadValue(f"Only owners have roles. Leave them out of the {field.noun}.", field=field.name)
     value = None if wish.value is None and not field.many else checked_text(field, wish.value or "")
     place, held = locate(asset.document, path_to(field.name, wish.column))
+    shown = in_sight(cx, {field.name: held}).get(field.name) if held and field.names_assets else held
     if value is None or not field.many:
+        if shown != held:
+            raise BadValue(f"Its {field.noun} is restricted. Ask someone who can see it.", field=field.name)
         value = value and meant(cx, asset, field, value, notes).name
         yield Edit(place, held if wish.seen is UNSET else wish.seen, value)
         return
     if wish.remove:
         if field.name == "terms" or field.links_to == (TERM,):
-            value = glossary.among(cx, value, held or {})
-        name = held_member(field, held or {}, value)
+            value = glossary.among(cx, value, shown or {})
+        name = held_member(field, shown or {}, value)
+        if key_in(held or {}, name) and not key_in(shown or {}, name):
+            raise NothingToChange(f"Nothing to change on {asset.name}. {_already(cx, Edit((*place, name)))}")
         yield Edit((*place, name), (held or {}).get(name), None)
         return
     label = meant(cx, asset, field, value, notes)

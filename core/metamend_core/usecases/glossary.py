@@ -12,7 +12,6 @@ from metamend_core.assets import Asset, name_key
 from metamend_core.context import Context
 from metamend_core.documents import Document, members
 from metamend_core.fields import TERM
-from metamend_core.org import Org
 from metamend_core.ports.source import Label
 from metamend_core.refusals import BadValue, Unclear, listed, quoted
 from metamend_core.terms import ALIAS, alias_key, aliases_of, parts_of, places_of, term_key
@@ -134,21 +133,17 @@ def refuse_duplicate(cx: Context, term: Asset, word: str, field: str) -> None:
     """Within a glossary a word has one meaning. Another glossary may give it another."""
     for other in _going_by(cx, word):
         if other.id != term.id and _is_in(other.name, parts_of(term.name)[0]):
+            if cx.org.reveals(other.document, term.document):
+                raise BadValue(f"{quoted(word)} cannot be used. Pick another word.", field=field)
             how = "" if alias_key(word) == alias_key(parts_of(other.name)[1]) else ", as another word for it"
             message = f"{quoted(word)} is taken by {other.name}{how}. Suggest a change to that term instead."
             raise BadValue(message, field=field)
 
 
-def shown_with(org: Org, document: Document, other: Document) -> bool:
-    """Whether all who see one asset see the other too."""
-    ours, theirs = org.insiders(document), org.insiders(other)
-    return theirs is None or (ours is not None and ours <= theirs)
-
-
 def fit_to_name(cx: Context, asset: Document, names: list[str]) -> list[str]:
     """Those that a card of this asset may name."""
     others = cx.whole.db.assets.named(names) if cx.policy.restricts else ()
-    hidden = {name_key(other.name) for other in others if not shown_with(cx.org, asset, other.document)}
+    hidden = {name_key(other.name) for other in others if cx.org.reveals(other.document, asset)}
     return [name for name in names if name_key(name) not in hidden]
 
 
@@ -171,10 +166,11 @@ def refuse_circle(cx: Context, term: Asset, parent: str | None) -> None:
     while parent:
         line.append(parent)
         if name_key(parent) == name_key(term.name):
-            raise BadValue(f"That would make a circle: {' → '.join(line)}. Pick another.", field="parent")
+            shown = " → ".join(fit_to_name(cx, term.document, line))
+            raise BadValue(f"That would make a circle: {shown}. Pick another.", field="parent")
         if len(line) > _DEEPEST:
             raise BadValue(f"Terms nest {_DEEPEST} deep at most. Pick a higher parent.", field="parent")
-        parent = next((above.document.get("parent") for above in cx.db.assets.named([parent])), None)
+        parent = next((above.document.get("parent") for above in cx.whole.db.assets.named([parent])), None)
 
 
 def _going_by(cx: Context, word: str) -> list[Asset]:

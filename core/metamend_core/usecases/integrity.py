@@ -31,6 +31,7 @@ def spans_assets(asset: Asset, change: Change) -> bool:
 
 
 def require_sound(cx: Context, asset: Asset, change: Change) -> None:
+    _refuse_disclosure(cx, asset, change)
     touched = {edit.field for edit in change.edits if edit.column is None}
     required = cx.fields.required(asset.kind)
     if not required:
@@ -72,6 +73,15 @@ def covered(cx: Context, product: Document) -> str:
     names = glossary.fit_to_name(cx, product, datasets[:_MOST_NAMED])
     names += [f"{len(datasets) - len(names):,} more"] if len(names) < len(datasets) else []
     return f"The sign-off covers {listed(names)}." if names else "It has no datasets to sign off."
+
+
+def _refuse_disclosure(cx: Context, asset: Asset, change: Change) -> None:
+    """All who see an asset see the names that its changes hold."""
+    for edit in change.edits if cx.policy.restricts else ():
+        names = edit.new is not None and edit.field in cx.fields and cx.fields[edit.field].names_assets
+        if names and not glossary.fit_to_name(cx, asset.document, [edit.member or edit.new]):
+            noun = cx.fields[edit.field].noun
+            raise BadValue(f"That {noun} is restricted, and more people see {asset.name}.", field=edit.field)
 
 
 def _has(cx: Context, document: Document, field: str) -> bool:

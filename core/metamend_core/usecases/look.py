@@ -6,9 +6,8 @@ from msgspec.structs import replace
 from metamend_core.assets import Asset, AssetName, Target, name_key
 from metamend_core.changes import Change, Edit
 from metamend_core.context import Context
-from metamend_core.documents import CONFIRMED, SUGGESTED, UPSTREAM, Document, value_at
+from metamend_core.documents import COLUMNS, CONFIRMED, SUGGESTED, UPSTREAM, Document, value_at
 from metamend_core.events import Event, Happened
-from metamend_core.fields import Holds
 from metamend_core.links import Link, Progress
 from metamend_core.org import Org
 from metamend_core.routing import awaited_for, in_force, quorum_of
@@ -114,7 +113,7 @@ def link_to(cx: Context, asset: Asset) -> str | None:
 
 def document_of(cx: Context, asset: Asset) -> Document:
     """The document as people see it: with its domain, and with proposed labels as `suggested`."""
-    document = _without_hidden_names(cx, asset.document)
+    document = in_sight(cx, asset.document)
     suggested = tuple(
         Edit(edit.path, None, SUGGESTED)
         for task in cx.db.tasks.live_on([asset.id])
@@ -126,19 +125,21 @@ def document_of(cx: Context, asset: Asset) -> Document:
     return Change(suggested).apply(document) | ({"domain": domain} if domain else {})
 
 
-def _without_hidden_names(cx: Context, document: Document) -> Document:
-    """An asset that is in sight may be built from, or link to, one that is not."""
+def in_sight(cx: Context, document: Document) -> Document:
+    """An asset that is in sight may be built from, or link to, one that is not. So may its columns."""
     if cx.veil is None:
         return document
-    linking = [UPSTREAM, "terms", *(field.name for field in cx.fields if field.holds is Holds.LINK)]
-    shown = dict(document)
-    for field in filter(document.get, linking):
-        held = document[field]
-        names = list(held) if isinstance(held, dict) else [held]
-        known = {name_key(each.name): each.document for each in cx.whole.db.assets.named(names)}
-        names = [name for name in names if not cx.veil.hides(known.get(name_key(name), {"name": name}))]
-        if not names:
-            del shown[field]
-        elif isinstance(held, dict):
-            shown[field] = {name: held[name] for name in names}
-    return shown
+    linking = [UPSTREAM, *(field.name for field in cx.fields if field.names_assets)]
+    links = [
+        (name, (*place, field, name) if isinstance(held, dict) else (*place, field))
+        for place, holder in (
+            ((), document),
+            *(((COLUMNS, c), h) for c, h in document.get(COLUMNS, {}).items()),
+        )
+        for field in linking
+        if (held := holder.get(field))
+        for name in (held if isinstance(held, dict) else [held])
+    ]
+    known = {name_key(each.name): each.document for each in cx.whole.db.assets.named({n for n, _ in links})}
+    hidden = [Edit(path) for name, path in links if cx.veil.hides(known.get(name_key(name), {"name": name}))]
+    return Change(tuple(hidden)).apply(document) if hidden else document

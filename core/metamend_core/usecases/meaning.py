@@ -14,7 +14,6 @@ from metamend_core.ports.source import Label
 from metamend_core.refusals import BadValue, Unclear, listed, quoted
 from metamend_core.terms import term_key
 from metamend_core.usecases import glossary
-from metamend_core.usecases.concealing import require_in_sight
 from metamend_core.usecases.find import find_target
 
 
@@ -34,7 +33,6 @@ def meant(cx: Context, asset: Asset, field: Field, typed: str, notes: list[str])
             typed = domain_called(cx, typed)
         case Holds.LINK:
             typed = _link(cx, asset, field, typed)
-            require_in_sight(cx, asset, field.name, typed)
     return Label(field.name, typed)
 
 
@@ -64,16 +62,7 @@ def _link(cx: Context, asset: Asset, field: Field, typed: str) -> str:
         name = _asset_called(cx, field, typed)
     if name == asset.name:
         raise BadValue(f"{name} cannot be its own {field.noun}. Pick another.", field=field.name)
-    _refuse_disclosure(cx, asset, field, name)
     return name
-
-
-def _refuse_disclosure(cx: Context, asset: Asset, field: Field, name: str) -> None:
-    """The card of a proposal shows the name to all who see the asset."""
-    for other in cx.db.assets.named([name]) if cx.policy.restricts else ():
-        if not glossary.shown_with(cx.org, asset.document, other.document):
-            message = f"{name} is restricted, and more people see {asset.name}. Pick another."
-            raise BadValue(message, field=field.name)
 
 
 def _asset_called(cx: Context, field: Field, typed: str) -> str:
@@ -104,8 +93,6 @@ def _term(cx: Context, asset: Asset, field: Field, typed: str, notes: list[str])
             unclear.choices = tuple(dict.fromkeys((*unclear.choices, *glossary.near(cx, typed))))
             raise
     name = glossary.one_of(cx, typed, names, field.name)
-    require_in_sight(cx, asset, field.name, name)
-    _refuse_disclosure(cx, asset, field, name)
     if asset.source != BUILT_IN and (theirs := glossary.counterpart(cx, asset.source, name)):
         return _label(cx, asset, field, theirs.name, notes)
     return Label(field.name, name)

@@ -19,6 +19,7 @@ from metamend_core.refusals import BadValue, Outdated, Refusal
 from metamend_core.tasks import ChangeRequest, OpenTask, Task
 from metamend_core.usecases import propose, review
 from metamend_core.usecases.find import find_task, lock_task
+from metamend_core.usecases.look import in_sight
 from metamend_core.usecases.slots import Slot, slots_for, slots_in
 
 
@@ -37,16 +38,16 @@ def _form(cx: Context, actor: Person, purpose: Purpose, task_id: int) -> Form:
     """Someone who may not do this hears so before they fill in a form."""
     task = find_task(cx, task_id)
     asset = cx.db.assets.get(task.asset_id)
-    facts = cx.facts(asset)
+    facts, document = cx.facts(asset), in_sight(cx, asset.document)
     decisions.require_waiting(task, facts)
     decisions.require_no_incident(task)
     sheet = Sheet(purpose=purpose, asset=forms.named(asset), task_id=task_id)
     if isinstance(task, OpenTask):
-        slots = slots_for(cx.fields, task.need, asset.document)
+        slots = slots_for(cx.fields, task.need, document)
         return forms.drawn(
             cx, replace(sheet, purpose=Purpose.ANSWER, slots=tuple(slots), question=task.question)
         )
-    slots = slots_in(cx.fields, task, asset.document)
+    slots = slots_in(cx.fields, task, document)
     # Decisions are pure, so trying one changes nothing.
     if purpose is Purpose.REVISE:
         decisions.revise(task, actor, task.change, facts)
