@@ -65,7 +65,7 @@ def fitting(classifier: Classifier, column: str) -> str | None:
     return None if pattern and found(classifier.unless) else pattern
 
 
-def _usual() -> dict[str, Classifier]:
+def usual_classifications() -> dict[str, Classifier]:
     personal = (
         "(^|_)e_?mail(_?address)?$",
         "(^|_)(tele)?phone(_?number)?$",
@@ -77,6 +77,3 @@ def _usual() -> dict[str, Classifier]:
         "(^|_)(street|home)_?address$",
     )
     return {"PII": Classifier(columns=personal, unless=("^(is|has|num|count|allows?|sends?)_",))}
-
-
-Classifications = Annotated[dict[str, Classifier], Field(default_factory=_usual, max_length=100)]

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 from cronsim import CronSim, CronSimError
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from metamend_core.classifiers import Classifications
+from metamend_core.classifiers import Classifier, usual_classifications
 from metamend_core.documents import Document, key_in, kind_of
 from metamend_core.fields import TERM, Fields
 from metamend_core.model_policy import FieldPolicy, GlossaryName, KindPolicy, Word, table_of
@@ -23,7 +23,7 @@ from metamend_core.rights_policy import (
     check_rights,
     rules_of,
 )
-from metamend_core.section import Section as Section
+from metamend_core.section import Section
 from metamend_core.section import several as _several
 from metamend_core.tracker_policy import GitHubPolicy, GitLabPolicy, JiraPolicy
 from metamend_core.webhooks import Receiver
@@ -112,7 +112,7 @@ class Policy(Section):
     glossaries: dict[GlossaryName, GlossaryPolicy] = Field(default={}, max_length=100)
     declared_fields: dict[Word, FieldPolicy] = Field(default={}, alias="fields", max_length=40)
     kinds: dict[Word, KindPolicy] = Field(default={}, max_length=40)
-    classifications: Classifications
+    classifications: dict[str, Classifier] = Field(default_factory=usual_classifications, max_length=100)
     digests: DigestPolicy = DigestPolicy()
     reviews: ReviewPolicy = ReviewPolicy()
     jira: JiraPolicy | None = None

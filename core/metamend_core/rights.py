@@ -5,8 +5,7 @@ from metamend_core.org import Org
 from metamend_core.ownership import Facts, standing
 from metamend_core.people import Person
 from metamend_core.refusals import Refusal
-from metamend_core.routing import authority as authority
-from metamend_core.routing import quorum_of
+from metamend_core.routing import authority, quorum_of
 from metamend_core.rules import REVIEWER
 from metamend_core.tasks import Signature, Task
 from metamend_core.tokens import Token

@@ -1,6 +1,5 @@
 """A backup of either database is a SQLite file, and restores into either. So it is also the way to move."""
 
-import os
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -25,26 +24,27 @@ def back_up(engine: Engine, path: Path) -> None:
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".metamend-") as folder:
         partial = Path(folder, "backup.db")
         with closing(open_database(f"sqlite:///{partial}")) as backup, _transaction(backup.engine) as target:
-            _copy(engine, target)
+            if not _copy(engine, target):
+                raise Refusal("The database is empty. Check METAMEND_DATABASE_URL, and the current folder.")
         partial.chmod(0o600)
-        os.link(partial, path)
+        partial.rename(path)
 
 
 def restore(path: Path, engine: Engine) -> None:
-    with _transaction(engine) as target:
-        if any(target.execute(select(table).limit(1)).first() for table in metadata.sorted_tables):
-            raise Refusal(
-                "The database is not empty. Point METAMEND_DATABASE_URL at a new one, and restore there."
-            )
-        # A copy is opened, since an older backup has to be migrated and must stay as it is.
-        with tempfile.TemporaryDirectory() as folder:
-            try:
-                backup = open_database(f"sqlite:///{shutil.copy(path, Path(folder, 'backup.db'))}")
-            except DatabaseProblem as problem:
-                raise Refusal(f"{path} is not a backup that can be read: {problem}.") from None
-            with closing(backup):
-                if not _copy(backup.engine, target):
-                    raise Refusal(f"{path} holds nothing of Metamend's. Check that it is the backup.")
+    # A copy is opened, since an older backup has to be migrated and must stay as it is.
+    # That comes before the transaction, which PostgreSQL would end for being idle.
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            backup = open_database(f"sqlite:///{shutil.copy(path, Path(folder, 'backup.db'))}")
+        except DatabaseProblem as problem:
+            raise Refusal(f"{path} is not a backup that can be read: {problem}.") from None
+        with closing(backup), _transaction(engine) as target:
+            if any(target.execute(select(table).limit(1)).first() for table in metadata.sorted_tables):
+                raise Refusal(
+                    "The database is not empty. Point METAMEND_DATABASE_URL at a new one, and restore there."
+                )
+            if not _copy(backup.engine, target):
+                raise Refusal(f"{path} holds nothing of Metamend's. Check that it is the backup.")
 
 
 @contextmanager

@@ -24,6 +24,8 @@ metadata = MetaData(
 )
 
 Id = BigInteger().with_variant(Integer(), "sqlite")
+LARGEST_ID = 2**62
+"""A typed number is held to this, as a larger one is an error and not a miss."""
 Key = Text().with_variant(Text(collation="C"), "postgresql")
 """Text that sorts by its bytes on both databases, so that a range finds a prefix."""
 

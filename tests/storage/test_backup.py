@@ -1,4 +1,5 @@
 import asyncio
+import shutil
 from contextlib import closing
 
 import pytest
@@ -59,7 +60,24 @@ async def test_nothing_is_overwritten_and_a_wrong_file_is_refused(company, datab
     with pytest.raises(Refusal, match="not empty"):
         restore(tmp_path / "backup", database.engine)
     with closing(open_database(f"sqlite:///{tmp_path / 'new.db'}")) as new:
+        with pytest.raises(Refusal, match="database is empty"):
+            back_up(new.engine, tmp_path / "of nothing")
+        assert not (tmp_path / "of nothing").exists()
         for content, why in ((b"asset\n" * 100, "not a backup"), (b"", "holds nothing")):
             (tmp_path / "wrong").write_bytes(content)
             with pytest.raises(Refusal, match=why):
                 restore(tmp_path / "wrong", new.engine)
+
+
+async def test_no_transaction_waits_while_the_backup_file_is_copied(
+    company, database, postgres, tmp_path, monkeypatch
+):
+    """PostgreSQL ends a transaction that is idle for seconds, and a large file takes as long."""
+    back_up(database.engine, tmp_path / "backup")
+    copy, connections = shutil.copy, []
+    with closing(open_database(postgres.create())) as new:
+        monkeypatch.setattr(
+            shutil, "copy", lambda *paths: connections.append(new.engine.pool.checkedout()) or copy(*paths)
+        )
+        restore(tmp_path / "backup", new.engine)
+    assert connections == [0]

@@ -1,5 +1,6 @@
 """The `metamend` command. Each module in `commands` is one subcommand, loaded when it is called."""
 
+import gc
 import importlib
 import pkgutil
 from typing import Any
@@ -10,6 +11,11 @@ from metamend_bot.cli import commands
 
 
 class _Commands(click.Group):
+    def main(self, *args: Any, **kwargs: Any) -> Any:
+        # Loading modules and reading catalogs make many objects and few cycles.
+        gc.set_threshold(50_000)
+        return super().main(*args, **kwargs)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return sorted(module.name.rstrip("_") for module in pkgutil.iter_modules(commands.__path__))
 

@@ -18,6 +18,7 @@ from metamend_core.ownership import standing
 from metamend_core.people import Person
 from metamend_core.refusals import Refusal
 from metamend_core.rights import Actor
+from metamend_core.routing import authority
 from metamend_core.tasks import ChangeRequest, OpenTask, Origin, Signature, Status, Task
 from metamend_core.tokens import Token
 from metamend_core.usecases import restraint
@@ -226,7 +227,7 @@ def _asked_as(cx: Context, actor: Person, asset: Asset, change: Change) -> str |
     for edit in change.edits:
         needs = (Need(edit.field, edit.column), Need(edit.field, every_column=edit.column is not None))
         tasks = (cx.db.tasks.twin(asset.id, need.fingerprint) for need in needs)
-        held = (rights.authority(actor.handle, task, cx.facts(asset)) for task in tasks if task)
+        held = (authority(actor.handle, task, cx.facts(asset)) for task in tasks if task)
         capacity = next(filter(None, held), None)
         if not capacity or edit.new is None or cx.fields[edit.field].holds is Holds.PRINCIPAL:
             return None

@@ -25,7 +25,7 @@ from metamend_core.assets import name_key
 from metamend_core.campaigns import DEPARTURES, Campaign, Hold, Progress, State
 from metamend_core.ports.campaigns import Ask
 from metamend_core.tasks import OpenTask, Status, Task
-from metamend_storage.sql import Id, Store, metadata, per_dialect, shown, to_json, upsert
+from metamend_storage.sql import LARGEST_ID, Id, Store, metadata, per_dialect, shown, to_json, upsert
 from metamend_storage.stores.assets import assets, lineage
 from metamend_storage.stores.tasks import FENCE, WHOLE, inbox, load, tasks
 
@@ -116,13 +116,12 @@ _DEPENDENTS = per_dialect(
     )
 )
 _FEEDS = select(lineage.c.asset_id).where(lineage.c.upstream.like(bindparam("pattern"), escape="/")).limit(1)
-_LARGEST_ID = 2**62
 _decoder = msgspec.json.Decoder(Campaign)
 
 
 class SqlCampaigns(Store):
     def get(self, campaign_id: int, *, lock: bool = False) -> Campaign | None:
-        return next(iter(_load(self.run(_GET[lock], {"id": min(campaign_id, _LARGEST_ID)}))), None)
+        return next(iter(_load(self.run(_GET[lock], {"id": min(campaign_id, LARGEST_ID)}))), None)
 
     def all(self) -> list[Campaign]:
         return _load(self.run(_ALL))

@@ -26,7 +26,7 @@ from metamend_core.campaigns import schema_of
 from metamend_core.needs import Need
 from metamend_core.tasks import SUGGESTION, ChangeRequest, OpenTask, Status, Task, basis_of
 from metamend_storage.bulk import BulkInsert
-from metamend_storage.sql import Id, Key, LostRace, Store, metadata, to_json
+from metamend_storage.sql import LARGEST_ID, Id, Key, LostRace, Store, metadata, to_json
 
 FENCE = "\n"
 _LIVE = text("live_key IS NOT NULL")
@@ -95,13 +95,12 @@ _ADD = insert(tasks).returning(_t.id, sort_by_parameter_order=True)
 _SET = update(tasks).where(_t.id == bindparam("task_id"), _t.version == bindparam("was"))
 _UNASSIGN = delete(inbox).where(_i.task_id == bindparam("id"))
 _ASSIGN = BulkInsert(inbox)
-_LARGEST_ID = 2**62
 _decoder: msgspec.json.Decoder[Task] = msgspec.json.Decoder(Task)
 
 
 class SqlTasks(Store):
     def get(self, task_id: int) -> Task | None:
-        return next(iter(load(self.run(_GET, {"id": min(task_id, _LARGEST_ID)}))), None)
+        return next(iter(load(self.run(_GET, {"id": min(task_id, LARGEST_ID)}))), None)
 
     def several(self, ids: Collection[int]) -> list[Task]:
         return load(self.rows_for(_SEVERAL, sorted(ids)))

@@ -28,7 +28,6 @@ async def _serve() -> None:
         stopped = stop_signal()
         # What exists by now lives for good, and walking it in each full collection stalls requests.
         gc.freeze()
-        gc.set_threshold(20_000)
         mode = "Socket Mode" if settings.app_token else "HTTP mode"
         log.info("Serving %s in %s, with health checks at %s", server.bot.workspace.name, mode, server.url)
         await stopped.wait()
