@@ -11,6 +11,7 @@ from metamend_core.documents import COLUMNS
 from metamend_core.merge import Merged, merge
 from metamend_core.ports.listings import Listing, Outline
 from metamend_core.usecases import catalog
+from metamend_core.usecases.copies import under_free_names
 
 News = Mapping[str, Listing | None]
 """What files now say about one asset, by origin. None is from a file that no longer lists it."""
@@ -68,6 +69,7 @@ def carry_out(cx: Context, plans: Sequence[Plan], *, by: str) -> list[Plan]:
         for p in plans
     ]
     new = [p.merged.asset for p in plans if p.before is None]
+    under_free_names(cx, [p.merged.asset for p in plans if p.before is None and found[p.key][0]])
     versions = [(p.before, p.merged.asset) for p in plans if p.before and _differ(p.before, p.merged.asset)]
     added = iter(catalog.take_in(cx, new, versions, by=by))
     put: dict[tuple[int, str], Listing] = {}
@@ -98,7 +100,11 @@ def _plan(cx: Context, key: str, news: News, asset: Asset | None, listings: Mapp
         return Plan(key, news, asset, listings, Merged(asset, {}))
     said = {origin: listing.unpack() for origin, listing in listings.items()}
     says = {origin: listing.unpack() if listing else None for origin, listing in news.items()}
-    return Plan(key, news, asset, listings, merge(asset, said, says, cx.fields))
+    merged, place = merge(asset, said, says, cx.fields), cx.org.restricted_place
+    if asset and asset.proposed and place(asset.document) not in (None, place(merged.asset.document)):
+        # Taking over a restricted proposal would show its tasks to outsiders, so it gives up the name.
+        return _plan(cx, key, news, None, {})
+    return Plan(key, news, asset, listings, merged)
 
 
 def _differ(before: Asset, after: Asset) -> bool:

@@ -8,6 +8,7 @@ from metamend_core.refusals import Refusal
 from metamend_core.usecases import propose, review, roster
 from metamend_core.usecases.draft import Wish
 from metamend_core.usecases.look import document_of
+from metamend_storage.files.importer import import_paths
 from tests.bot.slack.test_restricted import CANARY, CLOSED, DOCUMENTS, SECRET, screen
 from tests.company import ANN, BOB, CAT, DEV, EVE, KIM, SAM, table
 from tests.core.test_rights import asked, refused
@@ -85,6 +86,15 @@ class TestCreating:
         assert "refunds" in (await office.bob.command("/meta show Order 360")).text
         assert "no task" in (await office.bob.command(f"/meta show {hidden.id}")).text
         assert CANARY not in screen(office.bob)
+
+    async def test_nor_does_an_import_of_that_name(self, open_office, tmp_path):
+        office = await open_office(documents=DOCUMENTS, domains=CLOSED)
+        hidden = await product(office, ANN, domain="hr", description=CANARY, datasets=[SECRET])
+        await office.write(review.reject, CAT, hidden.id)
+        (sheet := tmp_path / "products.csv").write_text(f"asset,description\n{hidden.asset},From a file.\n")
+        await import_paths(office.runner, [sheet])
+        assert "From a file." in (await office.bob.command("/meta show Order 360")).text
+        assert "no task" in (await office.bob.command(f"/meta show {hidden.id}")).text
 
 
 class TestLinksToWhatIsRestricted:
