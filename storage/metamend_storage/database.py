@@ -8,8 +8,10 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import Any, NamedTuple, TypeVar
 
+from filelock import FileLock
 from sqlalchemy import Connection, Engine
 from sqlalchemy.exc import DBAPIError
 
@@ -27,6 +29,8 @@ _READERS = 4
 _TRIES = 8
 _LONGEST_GROUP = 0.02
 """Seconds after which no more writes join a commit, which bounds what each waits for the others."""
+_LONGEST_COURTESY = 0.25
+"""Seconds for which a process lets another go ahead. SQLite leaves up to 0.1 between two tries for its lock."""
 # A deadlock, a serialisation failure, and a unique key that another transaction took meanwhile.
 _RACES = frozenset({"40P01", "40001", "23505"})
 
@@ -122,6 +126,7 @@ class Sqlite(SqlDatabase):
     def __init__(self, engine: Engine) -> None:
         super().__init__(engine)
         self._writes: queue.SimpleQueue[_Write | None] = queue.SimpleQueue()
+        self._next_in_line = FileLock(f"{engine.url.database}-turn")
         self._writer = threading.Thread(
             target=self._keep_writing, args=[engine.connect()], name="write", daemon=True
         )
@@ -160,9 +165,22 @@ class Sqlite(SqlDatabase):
                 if not loop.is_closed():
                     loop.call_soon_threadsafe(self._answer, written, queued)
 
+    def _begin(self, connection: Connection) -> None:
+        """SQLite keeps no queue, so a process that writes batch after batch would shut all others out.
+
+        Whoever waits for its lock holds a second one, which the last writer needs before it can go again.
+        That only makes it fair, so a write goes ahead without it if, say, its holder is frozen.
+        """
+        with suppress(OSError):
+            self._next_in_line.acquire(_LONGEST_COURTESY, poll_interval=0.002)
+        try:
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+        finally:
+            self._next_in_line.release()
+
     def _commit(self, connection: Connection, group: list[_Write]) -> tuple[list[_Written], bool]:
         """Run the group's one write, and add to the group those that arrive in time."""
-        connection.exec_driver_sql("BEGIN IMMEDIATE")
+        self._begin(connection)
         transaction = SqlTransaction(connection, self._rosters)
         closes = time.monotonic() + _LONGEST_GROUP
         written = []

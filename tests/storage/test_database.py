@@ -1,12 +1,14 @@
 """Migrations, transactions and races, on both databases."""
 
 import asyncio
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
+from filelock import FileLock
 from sqlalchemy import text
 
 from metamend_core.context import Runner
@@ -73,6 +75,27 @@ async def test_on_a_full_disk_every_write_that_was_lost_says_so(database):
     assert [result is None for result in results] == [value is not None for value in stored]
     assert {"disk is full" in str(result) for result in results if result} == {True}
     await database.write(lambda db: db.memos.put("small", None, 1))
+
+
+async def test_a_process_that_writes_batch_after_batch_lets_another_in(database, replica):
+    order = []
+
+    def batch(db):
+        order.append("batch")
+        time.sleep(0.025)
+
+    batches = [asyncio.create_task(database.write(batch)) for _ in range(40)]
+    await batches[0]
+    for _ in range(5):
+        await replica.write(lambda cx: order.append("click"))
+    await asyncio.gather(*batches)
+    assert order[-1] == "batch"
+
+
+async def test_a_process_that_is_frozen_while_it_waits_its_turn_stops_nobody(database):
+    with FileLock(f"{database.engine.url.database}-turn"):
+        await database.write(lambda db: db.memos.put("kept", None, 1))
+    assert await database.read(lambda db: db.memos.get("kept", int)) == 1
 
 
 @on_both_databases

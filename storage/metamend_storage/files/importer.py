@@ -21,10 +21,8 @@ from metamend_storage.files.values import Values, name
 Progress = Callable[[str, int, int], None]
 """Hears the stage, how much of it is done, and its total. It may be called on any thread."""
 
-# A process that waits for SQLite's lock looks again at least every 25 ms for the first 128 ms, and ever
-# more rarely after that. So a write well within that time, and then a longer gap, lets it in at once.
 _WRITE_SECONDS = 0.08
-_GAP_SECONDS = 0.03
+"""Batches are sized to take so long, since someone's click may have to wait for one."""
 _FIRST_BATCH, _LARGEST_BATCH = 100_000, 2_000_000
 _WEIGHT_OF_AN_ASSET = 1_000
 """Batches are measured in bytes of listings, and an asset's other rows cost about as much as this many."""
@@ -58,13 +56,9 @@ async def import_paths(
     *,
     origin: str | None = None,
     allow_shrink: bool = False,
-    pause: bool = True,
     progress: Progress = lambda stage, done, total: None,
 ) -> Report:
-    """Import CSV, dbt and DataHub files. After a `Refusal` nothing has changed.
-
-    `pause` leaves gaps for other writers, which a database that locks rows does not need.
-    """
+    """Import CSV, dbt and DataHub files. After a `Refusal` nothing has changed."""
     if origin is not None and len(paths) != 1:
         raise Refusal("--as names one file. Import the files one by one.")
     values = Values(runner.policy.fields)
@@ -83,9 +77,7 @@ async def import_paths(
                 news.setdefault(key, {})[known_as] = listing
         for key in before:
             news.setdefault(key, {})[known_as] = None
-    report = await _store(
-        runner, news, listed(Path(known_as).name for known_as in files), progress, pause=pause
-    )
+    report = await _store(runner, news, listed(Path(known_as).name for known_as in files), progress)
     report.unchanged += len(seen - news.keys())
     report.unread_owners = dict(values.unread_owners.most_common())
     report.unread_tiers = dict(values.unread_tiers.most_common())
@@ -103,7 +95,7 @@ async def forget(runner: Runner, origin: str, progress: Progress = lambda stage,
         others = f" The imported files are {listed(known)}." if known else ""
         raise Refusal(f"Nothing was imported from {quoted(origin)}.{others}")
     news = {key: {found: None} for key in await runner.read(importing.outlines, found)}
-    return await _store(runner, news, Path(found).name, progress, pause=True)
+    return await _store(runner, news, Path(found).name, progress)
 
 
 def _spellings(origin: str) -> list[str]:
@@ -135,12 +127,10 @@ def _refuse_shrinking(path: Path, before: Mapping[str, Outline], now: Mapping[st
             )
 
 
-async def _store(
-    runner: Runner, news: Mapping[str, News], by: str, progress: Progress, *, pause: bool
-) -> Report:
+async def _store(runner: Runner, news: Mapping[str, News], by: str, progress: Progress) -> Report:
     report, effects = Report(), Counter[Effect]()
     waiting = iter(news.items())
-    size, done, free_since = _FIRST_BATCH, 0, 0.0
+    size, done = _FIRST_BATCH, 0
     while done < len(news):
         batch, weight = {}, 0
         for key, said in waiting:
@@ -149,13 +139,10 @@ async def _store(
             if weight >= size:
                 break
         plans = await runner.read(importing.plan, batch)
-        if pause:
-            await asyncio.sleep(free_since + _GAP_SECONDS - time.monotonic())
         started = time.monotonic()
         plans = await runner.write(importing.carry_out, plans, by=by)
-        free_since = time.monotonic()
         # A slow disk or a distant server costs as much for a small batch, hence the lower bound.
-        fitting = size * min(2, _WRITE_SECONDS * (1 if pause else 2) / max(free_since - started, 0.001))
+        fitting = size * min(2, _WRITE_SECONDS / max(time.monotonic() - started, 0.001))
         size = max(_FIRST_BATCH, min(_LARGEST_BATCH, int(size + fitting) // 2))
         for plan in plans:
             effects[plan.effect] += 1

@@ -49,12 +49,7 @@ async def command(
             report = await importer.forget(here.runner, forget, show)
         else:
             report = await importer.import_paths(
-                here.runner,
-                paths,
-                origin=origin,
-                allow_shrink=allow_shrink,
-                pause=here.database.engine.dialect.name == "sqlite",
-                progress=show,
+                here.runner, paths, origin=origin, allow_shrink=allow_shrink, progress=show
             )
     if as_json:
         print_json(report)
