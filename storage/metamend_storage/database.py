@@ -30,7 +30,7 @@ _TRIES = 8
 _LONGEST_GROUP = 0.02
 """Seconds after which no more writes join a commit, which bounds what each waits for the others."""
 _LONGEST_COURTESY = 0.25
-"""Seconds for which a process lets another go ahead. SQLite leaves up to 0.1 between two tries for its lock."""
+"""Seconds for which a process lets another go ahead. SQLite tries its lock every 0.1 or sooner."""
 # A deadlock, a serialisation failure, and a unique key that another transaction took meanwhile.
 _RACES = frozenset({"40P01", "40001", "23505"})
 

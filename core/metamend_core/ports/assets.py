@@ -44,7 +44,7 @@ class Assets(Protocol):
         """Takes each asset as it was and as it is to be."""
 
     def downstream(self, asset: Asset, limit: int, hidden: Collection[int] = ()) -> list[AssetName]:
-        """What is built from it, directly or not, from the nearest on. It stops at `hidden` ones."""
+        """The nearest that are built from it: directly, then through others. It stops at `hidden` ones."""
 
 
 class Labels(Protocol):

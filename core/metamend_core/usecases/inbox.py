@@ -15,7 +15,7 @@ from metamend_core.refusals import Refusal
 from metamend_core.tasks import SUGGESTION, Status, Task
 from metamend_core.usecases import review
 from metamend_core.usecases.find import find_task
-from metamend_core.usecases.look import TaskView, look_at_task
+from metamend_core.usecases.look import TaskView, look_at_task, view_of
 
 PAGE = 10
 COUNTED_AHEAD = 1_000
@@ -109,4 +109,4 @@ def _row(cx: Context, actor: Person, task: Task) -> Row:
         and actor.handle not in task.askers
         and rights.say_in(actor.handle, task, cx.facts(cx.db.assets.get(task.asset_id))) is not None
     )
-    return Row(look_at_task(cx, task.id), decidable)
+    return Row(view_of(cx, task), decidable)

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 from sqlalchemy import (
     Boolean,
     Column,
+    Executable,
     ForeignKey,
     Index,
     Select,
@@ -14,6 +15,7 @@ from sqlalchemy import (
     UniqueConstraint,
     bindparam,
     delete,
+    exists,
     func,
     select,
     update,
@@ -91,13 +93,20 @@ _IDS = select(_a.key, _a.id).where(_a.key.in_(_VALUES))
 _SAVE = update(assets).where(_a.id == bindparam("asset_id"))
 _LINK = BulkInsert(lineage)
 _UNLINK = delete(lineage).where(lineage.c.asset_id == bindparam("id"))
-_BUILT_FROM = (
-    select(_a.id, _a.name, _a.kind, _a.key)
-    .join_from(lineage, assets)
-    .where(lineage.c.upstream.in_(_VALUES), ~_a.gone)
-    .distinct()
-    .limit(bindparam("limit"))
-)
+
+
+def _downstream(dialect: str) -> Executable:
+    """Both databases walk breadth first, and no further than the limit needs. UNION ends a cycle."""
+    built = select(_a.id, _a.name, _a.kind, _a.key).join_from(lineage, assets)
+    built = built.where(~_a.gone, _a.key != bindparam("key"), shown(_a.id, dialect))
+    reads_it = lineage.c.upstream == bindparam("key")
+    fed = built.where(reads_it).cte(recursive=True)
+    fed = fed.union(built.join(fed, lineage.c.upstream == fed.c.key))
+    direct = exists().where(reads_it, lineage.c.asset_id == fed.c.id)
+    return select(~direct, fed.c.name, fed.c.id, fed.c.kind).limit(bindparam("limit"))
+
+
+_DOWNSTREAM = per_dialect(_downstream)
 
 _m = mentions.c
 _MENTIONED = (_m.field == bindparam("field"), _m.key == bindparam("key"))
@@ -179,18 +188,15 @@ class SqlAssets(Store):
             )
 
     def downstream(self, asset: Asset, limit: int, hidden: Collection[int] = ()) -> list[AssetName]:
-        found: dict[int, AssetName] = {}
-        level = [name_key(asset.name)]
-        while level and len(found) < limit:
-            # Those found before may come again, so the limit leaves room for them.
-            rows = self.rows_for(_BUILT_FROM, level, limit=limit + 1 + len(hidden))
-            rows = sorted(
-                (row for row in rows if row.id not in found and row.id != asset.id and row.id not in hidden),
-                key=lambda r: r.name,
-            )
-            found |= {row.id: AssetName(row.id, row.name, row.kind) for row in rows}
-            level = [row.key for row in rows]
-        return list(found.values())[:limit]
+        # Sending all that is hidden can cost far more than the walk, so it is told of those that it meets.
+        met: list[int] = []
+        key, size = name_key(asset.name), limit
+        while True:
+            rows = self.run(_DOWNSTREAM, {"key": key, "limit": size, "hidden": to_json(met)})
+            if not any(row.id in hidden for row in rows[:limit]):
+                return [AssetName(row.id, row.name, row.kind) for row in sorted(rows[:limit])]
+            met += (row.id for row in rows if row.id in hidden)
+            size *= 2
 
     def _link(self, linked: Sequence[Asset]) -> None:
         edges = {(name_key(name), asset.id) for asset in linked for name in asset.document.get(UPSTREAM, ())}
