@@ -83,12 +83,12 @@ class Tally:
         self._assets = self._unreachable = self._columns = 0
         self._filled = [0] * len(MEASURES)
 
-    def add(self, summary: Summary, times: int, *, reachable: bool) -> None:
-        self._assets += times
-        self._unreachable += 0 if reachable else times
-        self._columns += times * summary.columns
+    def add(self, summary: Summary, *, reachable: bool) -> None:
+        self._assets += 1
+        self._unreachable += not reachable
+        self._columns += summary.columns
         for index, filled in enumerate(summary.filled):
-            self._filled[index] += times * filled
+            self._filled[index] += filled
 
     def coverage(self, name: str) -> Coverage:
         shares = {

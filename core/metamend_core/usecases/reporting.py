@@ -1,7 +1,7 @@
 """Drawing up the report. Teams and domains are worked out anew each time, as the policy may have changed."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from datetime import date, datetime, time, timedelta
 from functools import cache
 
@@ -23,7 +23,7 @@ def report(cx: Context, *, since: date | None = None, without: Collection[str] =
     org, now = cx.org, cx.now.astimezone(cx.policy.timezone)
     hides = _hider(org, without)
     standing = cache(lambda owners: _standing(org, owners))
-    alike: Counter[tuple[str, Summary]] = Counter()
+    tallies: defaultdict[tuple[str, str], Tally] = defaultdict(Tally)
     veiled = cx.veil.ids if cx.veil else frozenset()
     hidden = list(veiled)
     everything: Counter[Summary] = Counter()
@@ -35,29 +35,25 @@ def report(cx: Context, *, since: date | None = None, without: Collection[str] =
         if hides(domain):
             hidden.append(asset_id)
             continue
-        everything[summary] += 1
+        # Without what the model's shares do not read, few summaries differ.
+        everything[Summary(None, (), summary.columns, (), summary.kind, summary.further)] += 1
         # A term is no data, and would only drag down the share of tiers and owners.
         if summary.kind == TERM:
             continue
-        alike[domain, summary] += 1
-        if not standing(summary.owners)[1]:
+        team, reachable = standing(summary.owners)
+        tallies[team, domain].add(summary, reachable=reachable)
+        if not reachable:
             unreachable.append(name)
     if without:
         hidden += (key for key, name, summary in cx.db.reports.gone() if hides(_domain(org, name, summary)))
-    teams: defaultdict[str, Tally] = defaultdict(Tally)
-    domains: defaultdict[str, Tally] = defaultdict(Tally)
-    for (domain, summary), times in alike.items():
-        team, reachable = standing(summary.owners)
-        teams[team].add(summary, times, reachable=reachable)
-        domains[domain].add(summary, times, reachable=reachable)
-    by_team = _rows(teams)
+    by_team = _rows(tally.coverage(team) for (team, _), tally in tallies.items())
     waiting, oldest_id = cx.db.reports.waiting(hidden)
     oldest = cx.db.tasks.get(oldest_id) if oldest_id else None
     return Report(
         at=now.replace(microsecond=0),
         overall=combined("all", by_team),
         teams=by_team,
-        domains=_rows(domains),
+        domains=_rows(tally.coverage(domain) for (_, domain), tally in tallies.items()),
         model=model_shares(cx.fields, everything),
         decisions=_decisions(cx, since or now.date() - DECISIONS_OF, hidden),
         waiting=waiting,
@@ -101,11 +97,11 @@ def _standing(org: Org, owners: tuple[str, ...]) -> tuple[str, bool]:
     return team_of(org, document), has_living_owner(org, document)
 
 
-def _rows(tallies: dict[str, Tally]) -> list[Coverage]:
+def _rows(parts: Iterable[Coverage]) -> list[Coverage]:
     """Largest first, so that the order ranks nobody. Spellings that differ in letter case are one row."""
     spellings: defaultdict[str, list[Coverage]] = defaultdict(list)
-    for name in sorted(tallies):
-        spellings[name.casefold()].append(tallies[name].coverage(name))
+    for part in sorted(parts, key=lambda part: part.name):
+        spellings[part.name.casefold()].append(part)
     rows = (combined(same[0].name, same) for same in spellings.values())
     return sorted(rows, key=lambda row: (-row.assets, row.name.casefold()))
 

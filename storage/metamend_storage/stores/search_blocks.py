@@ -3,6 +3,7 @@
 from array import array
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from sys import intern
 
 from msgspec import Struct, field
 
@@ -29,6 +30,14 @@ class Block(Struct, array_like=True):
     """By the length of the own name."""
     titles: dict[int, str] = {}
     """By id, for the assets that have a display name."""
+
+    def __post_init__(self) -> None:
+        # Blocks repeat each other's words, and a process keeps them all.
+        self.kinds = [*map(intern, self.kinds)]
+        self.own, self.path, self.lead = (
+            dict(zip(map(intern, postings), postings.values(), strict=True))
+            for postings in (self.own, self.path, self.lead)
+        )
 
     def add(self, assets: Sequence[AssetName]) -> None:
         self.titles |= {asset.id: asset.title for asset in assets if asset.title}
