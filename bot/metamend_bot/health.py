@@ -8,7 +8,8 @@ from aiohttp import web
 
 from metamend_core.context import Runner
 
-_PATIENCE = 2
+PATIENCE = 2
+"""Seconds for the database to answer, so that whoever asks hears from us before they give up."""
 
 
 @dataclass
@@ -30,7 +31,7 @@ def add_routes(http: web.Application, runner: Runner) -> Readiness:
         if readiness.connected and not await readiness.connected():
             return web.Response(status=503, text="not connected to Slack\n")
         try:
-            async with asyncio.timeout(_PATIENCE):
+            async with asyncio.timeout(PATIENCE):
                 await runner.read(lambda cx: cx.db.people.roster())
         except Exception:
             return web.Response(status=503, text="the database does not answer\n")

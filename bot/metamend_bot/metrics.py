@@ -1,10 +1,12 @@
 """Prometheus metrics. Acknowledgements are this process's own; the rest is read from the shared database."""
 
+import asyncio
 import math
 
 from aiohttp import web
 from prometheus_client import CollectorRegistry, Gauge, Histogram, ProcessCollector, generate_latest
 
+from metamend_bot.health import PATIENCE
 from metamend_core.context import Context, Runner
 from metamend_core.usecases.sync_state import state_of
 
@@ -32,7 +34,8 @@ class Metrics:
     def add_route(self, http: web.Application, runner: Runner) -> None:
         async def scrape(_: web.Request) -> web.Response:
             try:
-                await runner.read(self._measure)
+                async with asyncio.timeout(PATIENCE):
+                    await runner.read(self._measure)
                 self._database.set(1)
             except Exception:
                 self._database.set(0)

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import socket
+import threading
 
 import aiohttp
 import jsonschema
@@ -81,6 +82,18 @@ async def test_it_serves_beside_the_command_line_and_stops_cleanly(slack, settin
         secret for secret in (slack.bot_token, slack.app_token, slack.signing_secret) if secret in bot.log
     ]
     assert not slack.violations
+
+
+async def test_a_database_that_hangs_shows_in_the_metrics_and_in_readiness(open_office):
+    office, thawed = await open_office(), threading.Event()
+    stuck = asyncio.gather(*(office.read(lambda _: thawed.wait(20)) for _ in range(8)))
+    async with aiohttp.ClientSession(office.server.url) as http:
+        metrics, ready = await asyncio.gather(http.get("/metrics"), http.get("/readyz"))
+        thawed.set()
+        assert "metamend_database_up 0.0" in await metrics.text()
+        assert (ready.status, await ready.text()) == (503, "the database does not answer\n")
+        await stuck
+        assert "metamend_database_up 1.0" in await (await http.get("/metrics")).text()
 
 
 async def test_each_wrong_setting_gets_one_line(settings, tmp_path):
