@@ -1,12 +1,12 @@
 """Labels for names that are shown side by side where there is little room."""
 
 import re
-from collections import defaultdict
 from collections.abc import Collection, Sequence
 from itertools import count
 
 _PIECE = re.compile(r"[^._ ][^._ A-Z]{0,11}[._ ]?|[._ ]")
 _Pieces = tuple[str, ...]
+_Tree = dict[str, "_Tree"]
 
 
 def short_names(names: Sequence[str], limit: int = 75) -> list[str]:
@@ -17,20 +17,27 @@ def short_names(names: Sequence[str], limit: int = 75) -> list[str]:
     later gets a number, for which the limit has to leave room.
     """
     pieces = {name: tuple(_PIECE.findall(name)) for name in names}
-    following: defaultdict[_Pieces, set[_Pieces]] = defaultdict(set)
-    for its in pieces.values():
-        for at in range(len(its) + 1):
-            following[its[:at]].add(its[at : at + 1])
+    tree: _Tree = {}
+    branches = {name: _plant(tree, its) for name, its in pieces.items()}
     labels = {name: name for name in pieces if _units(name) <= limit}
     taken = set(labels)
     for name, its in pieces.items():
         if name not in labels:
-            forks = [at for at in range(len(its)) if len(following[its[:at]]) > 1]
+            forks = [at for at in range(len(its)) if len(branches[name][at]) > 1]
             suffixes = (f" ({number})" if number > 1 else "" for number in count(1))
             tries = (_shorten(its, forks, limit - len(suffix)) + suffix for suffix in suffixes)
             labels[name] = next(label for label in tries if label not in taken)
             taken.add(labels[name])
     return [labels[name] for name in names]
+
+
+def _plant(tree: _Tree, pieces: _Pieces) -> list[_Tree]:
+    """For each piece, the branch of all that names have in its place. An empty one is a name's end."""
+    branches = []
+    for piece in (*pieces, ""):
+        branches.append(tree)
+        tree = tree.setdefault(piece, {})
+    return branches
 
 
 def _shorten(pieces: _Pieces, forks: Sequence[int], limit: int) -> str:
@@ -48,9 +55,8 @@ def _shorten(pieces: _Pieces, forks: Sequence[int], limit: int) -> str:
 
 def _spell(pieces: _Pieces, kept: Collection[int]) -> str:
     """One ellipsis stands for each stretch that is left out."""
-    return "".join(
-        piece if at in kept else "…" if at == 0 or at - 1 in kept else "" for at, piece in enumerate(pieces)
-    )
+    marked = sorted({0, *kept, *(at + 1 for at in kept)} - {len(pieces)})
+    return "".join(pieces[at] if at in kept else "…" for at in marked)
 
 
 def _units(text: str) -> int:
