@@ -36,7 +36,7 @@ def _pattern(text: str) -> str:
     return text
 
 
-Patterns = Annotated[
+Expressions = Annotated[
     tuple[Annotated[str, Field(max_length=500), AfterValidator(_pattern)], ...],
     BeforeValidator(several),
     Field(max_length=50),
@@ -44,8 +44,8 @@ Patterns = Annotated[
 
 
 class Classifier(Section):
-    columns: Patterns = Field(min_length=1)
-    unless: Patterns = ()
+    columns: Expressions = Field(min_length=1)
+    unless: Expressions = ()
 
     @model_validator(mode="before")
     @classmethod
