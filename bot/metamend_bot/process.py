@@ -5,6 +5,7 @@ import logging
 import signal
 import sys
 
+from aiohttp.http import HttpProcessingError
 from pythonjsonlogger.json import JsonFormatter
 
 
@@ -18,10 +19,19 @@ def start_logging(level: str) -> None:
         handler.setFormatter(
             JsonFormatter("%(levelname)s %(name)s %(message)s", rename_fields=names, timestamp="time")
         )
+    handler.addFilter(_without_raw_request)
     logging.basicConfig(handlers=[handler], level=logging.WARNING)
     # Slack's libraries log whole payloads below that level, so they keep it whatever is asked for.
     for package in ("metamend_bot", "metamend_core", "metamend_storage"):
         logging.getLogger(package).setLevel(level.upper())
+
+
+def _without_raw_request(record: logging.LogRecord) -> bool:
+    """aiohttp quotes the line that it could not parse, which may hold a token."""
+    if record.exc_info and isinstance(error := record.exc_info[1], HttpProcessingError):
+        record.msg, record.args = "A request is not valid HTTP (%s)", (type(error).__name__,)
+        record.exc_info = None
+    return True
 
 
 def stop_signal() -> asyncio.Event:

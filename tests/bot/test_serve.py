@@ -46,6 +46,12 @@ async def test_it_serves_beside_the_command_line_and_stops_cleanly(slack, settin
         unsigned = await http.post("/slack/events", data={"command": "/meta"})
         assert unsigned.status == (404 if transport == "socket" else 401)
         assert (await http.post("/webhooks/openmetadata", data="{}")).status == 401
+        reader, writer = await asyncio.open_connection(*bot.url.removeprefix("http://").split(":"))
+        writer.write(
+            f"GET /api/v1/assets HTTP/1.1\r\nAuthorization: Bearer {slack.bot_token}\r\r\n\r\n".encode()
+        )
+        assert b" 400 " in await reader.readline()
+        writer.close()
 
         await metamend("import", "catalog.csv", **offline)
         await slack.user("bob").command("/meta tag orders.email pii")
