@@ -171,7 +171,8 @@ class Worker:
             return None
         except TryLater as busy:
             wait, problem = backoff if busy.seconds is None else busy.seconds, str(busy)
-            log.info("Job %s %s waits %.0f s: %s", claim.topic, claim.key, wait, problem)
+            level = logging.ERROR if busy.needs_operator else logging.INFO
+            log.log(level, "Job %s %s waits %.0f s: %s", claim.topic, claim.key, wait, problem)
             if busy.throttled:
                 return max(wait, 0.05)
             if busy.seconds is not None:

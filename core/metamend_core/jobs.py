@@ -38,6 +38,9 @@ class Job(Struct, frozen=True, kw_only=True):
 class TryLater(Exception):
     """The destination is busy or down. The job keeps its place, however long that lasts."""
 
+    needs_operator = False
+    """It will not end by itself."""
+
     def __init__(self, message: str, *, seconds: float | None = None, throttled: bool = False) -> None:
         super().__init__(message)
         self.seconds = seconds

@@ -38,6 +38,8 @@ class SlackRefused(Undeliverable):
 class SlackLockedOut(TryLater):
     """The token or the app's settings are wrong. The queue waits until an operator has mended them."""
 
+    needs_operator = True
+
     def __init__(self, method: str, error: str) -> None:
         super().__init__(f"Slack refused {method}: {error}", seconds=60, throttled=True)
         self.error = error

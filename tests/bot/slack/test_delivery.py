@@ -145,12 +145,13 @@ async def test_a_deleted_card_is_posted_anew(office):
     assert (await office.ann.sees("Applied.", "Add tag sales", where="dm")).ts != card.ts
 
 
-async def test_the_queue_outlasts_a_revoked_token(open_office, clock):
-    office = await open_office(clock=clock)
+async def test_the_queue_outlasts_a_revoked_token(open_office, clock, caplog):
+    office = await open_office(clock=clock, faults=True)
     office.slack.fail("chat.postMessage", "token_revoked", times=math.inf)
     await office.bob.command("/meta tag orders sales")
     for _ in range(12):
         await office.tick(minutes=2)
+    assert {"token_revoked" in r.getMessage() for r in caplog.records if r.levelname == "ERROR"} == {True}
     office.slack.recover()
     await office.tick(minutes=2)
     await office.ann.sees("Add tag sales")
