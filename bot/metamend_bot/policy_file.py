@@ -3,6 +3,7 @@
 import difflib
 import os
 import re
+from collections import ChainMap
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -132,8 +133,9 @@ class PolicyFile:
                 raise self.mistake((*location, name), "this appears twice. Keep one of them")
             seen.add(name.casefold())
             value = self._value(child, (*location, name))
-            if name == "<<" and isinstance(value, dict):
-                merged = value
+            others = value if isinstance(value, list) else [value]
+            if name == "<<" and all(isinstance(other, dict) for other in others):
+                merged = dict(ChainMap(*others))
             elif value is not None:
                 values[name] = value
             elif name in _NEVER_EMPTY or location[:1] == ("approval_rules",):

@@ -46,6 +46,12 @@ def test_what_an_editor_slips_in_is_named(read, content, advice):
     assert advice in str(error.value)
 
 
+def test_of_several_merged_anchors_the_earlier_wins(read):
+    teams = "teams:\n a: &a {owners: a@b.co}\n b: &b {owners: b@b.co, members: m@b.co}\n c: {<<: [*a, *b]}"
+    team = read(teams).teams["c"]
+    assert (team.owners, team.members) == (("a@b.co",), ("m@b.co",))
+
+
 def test_a_no_break_space_is_no_part_of_a_name(read):
     assert list(read("protected_tags:\n  PII\u00a0: {approvers: [a@b.co]}").protected_tags) == ["PII"]
 

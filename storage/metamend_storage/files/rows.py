@@ -15,6 +15,7 @@ _HEADER_WITHIN = 50
 _LINE_LIMIT = 1 << 20
 # Besides an empty row: what psql prints under a result, and the fence around a file pasted from a chat.
 _NOTHING = re.compile(r"\s*+(?:\(\d+ rows?\)|```)?\s*+")
+_TOTAL = re.compile(r"(?i)(?:grand )?total\s++\d[\d\s.,]*+")
 _NOT_TEXT = re.compile("[\0\udc80-\udcff]")
 _LINES_PER_REPORT = 20_000
 
@@ -50,6 +51,11 @@ class Rows:
             header = next(reader)
             line += 1
             for cells in reader:
+                if cells and cells[0][-5:].lower() == "total" and _TOTAL.fullmatch(" ".join(cells)):
+                    raise self.problem(
+                        line,
+                        "This looks like a row of totals. Delete it or, if it is an asset, give its kind.",
+                    )
                 if cells != header and not _NOTHING.fullmatch("".join(cells)):
                     yield line, cells if len(cells) == width else self._fit(line, cells)
                 line = self.header_line + reader.line_num

@@ -106,6 +106,15 @@ def test_a_broken_file_names_its_line(read, content, message):
         read(content)
 
 
+@pytest.mark.parametrize("row", ["Total,,3", "Grand Total,,1.204"])
+def test_a_spreadsheets_row_of_totals_is_no_asset(read, row):
+    with pytest.raises(Refusal, match="line 3: This looks like a row of totals"):
+        read(f"asset,kind,tier\nshop.orders,,\n{row}\n")
+    assert [each["name"] for each in read("asset,kind,tier\ntotal,table,3\nshop.total,,3\n")] == [
+        *("total", "shop.total")
+    ]
+
+
 def test_a_warehouse_export_in_any_order(read):
     rows = (
         "TABLE_CATALOG,TABLE_SCHEMA,TABLE_NAME,COLUMN_NAME,ORDINAL_POSITION,DATA_TYPE,IS_NULLABLE,COMMENT\n"
