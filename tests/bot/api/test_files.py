@@ -158,6 +158,11 @@ async def test_the_builder_needs_no_read(api, company):
         ["a/b"],
         [ANN.handle, BOB.handle],
     )
+    await asyncio.to_thread(
+        Patch(ORDERS).remove_term("a/b").remove_owner(BOB.handle).send, api.url, ci.secret
+    )
+    document = await company.document(ORDERS)
+    assert ("terms" in document, [*document["owners"]]) == (False, [ANN.handle])
     with pytest.raises(Refused, match="not a tier") as refused:
         await asyncio.to_thread(Patch(ORDERS).set_tier("gold").send, api.url, ci.secret)
     assert "Tier1" in refused.value.choices
