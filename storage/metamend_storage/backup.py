@@ -1,16 +1,18 @@
 """A backup of either database is a SQLite file, and restores into either. So it is also the way to move."""
 
 import shutil
+import sqlite3
 import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
 from sqlalchemy import Connection, Engine, func, insert, select
+from sqlalchemy.exc import DBAPIError
 
 from metamend_core.refusals import Refusal
-from metamend_storage.database import open_database
-from metamend_storage.engine import DatabaseProblem
+from metamend_storage.database import SqlDatabase, open_database
+from metamend_storage.engine import DatabaseProblem, in_one_line
 from metamend_storage.prepared import execute
 from metamend_storage.sql import metadata
 
@@ -21,12 +23,17 @@ def back_up(engine: Engine, path: Path) -> None:
     """One consistent moment, taken while others write. The file appears whole or not at all."""
     if path.exists():
         raise Refusal(f"{path} exists already. Choose another name, so that no backup is lost.")
+    if not path.parent.is_dir():
+        raise Refusal(f"There is no folder {path.parent} to save the backup in.")
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".metamend-") as folder:
         partial = Path(folder, "backup.db")
-        with closing(open_database(f"sqlite:///{partial}")) as backup, _transaction(backup.engine) as target:
-            if not _copy(engine, target):
-                raise Refusal("The database is empty. Check METAMEND_DATABASE_URL, and the current folder.")
-        partial.chmod(0o600)
+        try:
+            with closing(open_database(f"sqlite:///{partial}")) as new, _transaction(new.engine) as target:
+                count = _copy(engine, target)
+        except (DatabaseProblem, DBAPIError) as error:
+            raise Refusal(f"{path} was not saved: {in_one_line(error)}.") from None
+        if not count:
+            raise Refusal("The database is empty. Check METAMEND_DATABASE_URL, and the current folder.")
         partial.rename(path)
 
 
@@ -35,8 +42,8 @@ def restore(path: Path, engine: Engine) -> None:
     # That comes before the transaction, which PostgreSQL would end for being idle.
     with tempfile.TemporaryDirectory() as folder:
         try:
-            backup = open_database(f"sqlite:///{shutil.copy(path, Path(folder, 'backup.db'))}")
-        except DatabaseProblem as problem:
+            backup = _open_whole(Path(shutil.copyfile(path, Path(folder, "backup.db"))))
+        except (DatabaseProblem, sqlite3.DatabaseError) as problem:
             raise Refusal(f"{path} is not a backup that can be read: {problem}.") from None
         with closing(backup), _transaction(engine) as target:
             if any(target.execute(select(table).limit(1)).first() for table in metadata.sorted_tables):
@@ -45,6 +52,16 @@ def restore(path: Path, engine: Engine) -> None:
                 )
             if not _copy(backup.engine, target):
                 raise Refusal(f"{path} holds nothing of Metamend's. Check that it is the backup.")
+
+
+def _open_whole(file: Path) -> SqlDatabase:
+    with closing(sqlite3.connect(file)) as connection:
+        [[page_size]] = connection.execute("PRAGMA page_size")
+        [[verdict]] = connection.execute("PRAGMA integrity_check(1)")
+    # SQLite reads the missing end of a page as zeros, and its own check need not notice.
+    if verdict != "ok" or file.stat().st_size % page_size:
+        raise DatabaseProblem("it is cut short or damaged. Copy it again, or take another")
+    return open_database(f"sqlite:///{file}")
 
 
 @contextmanager

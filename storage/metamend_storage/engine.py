@@ -1,5 +1,6 @@
 """From a database URL to an engine."""
 
+import re
 import sqlite3
 from typing import Any
 
@@ -18,6 +19,11 @@ class DatabaseProblem(Exception):
     """The database cannot be used. The message is one line, and holds no password."""
 
 
+def in_one_line(error: Exception) -> str:
+    """The driver's own words, without SQLAlchemy's statement and link."""
+    return str(getattr(error, "orig", error)).strip().partition("\n")[0]
+
+
 def connect(url: str) -> Engine:
     try:
         parsed = make_url(url)
@@ -27,6 +33,9 @@ def connect(url: str) -> Engine:
         case "sqlite":
             return _sqlite(parsed)
         case "postgresql" | "postgres":
+            if re.search("://[^:/]*:[^@]*@.*@", url):
+                # The rest of the password would be taken for the host, and named in the driver's error.
+                raise DatabaseProblem("it has more than one @. In a password, write it as %40")
             return _postgres(parsed)
         case other:
             raise DatabaseProblem(f"{other} is not supported. Use sqlite:///metamend.db or postgresql://...")

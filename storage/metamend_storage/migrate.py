@@ -6,7 +6,7 @@ from filelock import FileLock
 from sqlalchemy import Connection, Engine, func, inspect, select, text
 from sqlalchemy.exc import DBAPIError
 
-from metamend_storage.engine import DatabaseProblem
+from metamend_storage.engine import DatabaseProblem, in_one_line
 
 HEAD = "0001"
 """The newest revision. Knowing it spares each command the time that Alembic takes to load."""
@@ -23,6 +23,8 @@ def migrate(engine: Engine) -> None:
             if engine.dialect.name == "sqlite":
                 # Switching to WAL does not wait for other writers, so SQLite's own lock is not enough.
                 with FileLock(f"{engine.url.database}-migration"):
+                    if not (file := Path(engine.url.database or "")).stat().st_size:
+                        file.chmod(0o600)
                     connection.exec_driver_sql("PRAGMA journal_mode=WAL")
                     connection.exec_driver_sql("BEGIN IMMEDIATE")
                     _upgrade(connection)
@@ -33,7 +35,7 @@ def migrate(engine: Engine) -> None:
                 connection.execute(select(func.pg_advisory_xact_lock(_ADVISORY_LOCK)))
                 _upgrade(connection)
     except DBAPIError as error:
-        raise DatabaseProblem(str(error.orig).strip().splitlines()[0]) from error
+        raise DatabaseProblem(in_one_line(error)) from error
 
 
 def _revision(connection: Connection) -> str | None:

@@ -69,15 +69,30 @@ async def test_nothing_is_overwritten_and_a_wrong_file_is_refused(company, datab
                 restore(tmp_path / "wrong", new.engine)
 
 
+async def test_a_backup_that_is_cut_or_has_lost_a_page_is_refused(company, database, tmp_path):
+    back_up(database.engine, tmp_path / "backup")
+    whole = (tmp_path / "backup").read_bytes()
+    cut = [whole[:-lost] for lost in (1, 10, 200, 4095, 4096, 8192, len(whole) // 2)]
+    holed = [whole[:at] + bytes(4096) + whole[at + 4096 :] for at in range(0, len(whole), 5 * 4096)]
+    with closing(open_database(f"sqlite:///{tmp_path / 'new.db'}")) as new:
+        for content in (*cut, *holed):
+            (tmp_path / "damaged").write_bytes(content)
+            with pytest.raises(Refusal, match="not a backup that can be read"):
+                restore(tmp_path / "damaged", new.engine)
+        assert not any(contents(new).values())
+
+
 async def test_no_transaction_waits_while_the_backup_file_is_copied(
     company, database, postgres, tmp_path, monkeypatch
 ):
     """PostgreSQL ends a transaction that is idle for seconds, and a large file takes as long."""
     back_up(database.engine, tmp_path / "backup")
-    copy, connections = shutil.copy, []
+    copy, connections = shutil.copyfile, []
     with closing(open_database(postgres.create())) as new:
         monkeypatch.setattr(
-            shutil, "copy", lambda *paths: connections.append(new.engine.pool.checkedout()) or copy(*paths)
+            shutil,
+            "copyfile",
+            lambda *paths: connections.append(new.engine.pool.checkedout()) or copy(*paths),
         )
         restore(tmp_path / "backup", new.engine)
     assert connections == [0]

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -15,7 +16,7 @@ from metamend_core.context import Runner
 from metamend_core.refusals import Refusal
 from metamend_core.usecases import review, roster
 from metamend_storage.database import open_database
-from metamend_storage.engine import DatabaseProblem
+from metamend_storage.engine import DatabaseProblem, connect
 from metamend_storage.migrate import HEAD, SCRIPTS
 from metamend_storage.sql import LostRace, metadata
 from tests.company import ANN, BOB, CAT, DEV, EVE, SAM, Company, person
@@ -38,6 +39,17 @@ def test_replicas_that_start_together_migrate_once_to_the_declared_schema(empty_
     for database in databases:
         database.close()
     assert ScriptDirectory(str(SCRIPTS)).get_current_head() == HEAD
+
+
+def test_a_new_sqlite_database_and_its_journal_are_for_their_owner_alone(tmp_path):
+    with closing(open_database(f"sqlite:///{tmp_path / 'new.db'}")):
+        assert {(tmp_path / name).stat().st_mode & 0o077 for name in ("new.db", "new.db-wal")} == {0}
+
+
+@pytest.mark.parametrize("password", ["a@hunter2", "a@hunter2/b", "a@hunter2?b"])
+def test_no_part_of_a_password_is_taken_for_the_host(password):
+    with pytest.raises(DatabaseProblem, match="write it as %40"):
+        connect(f"postgresql://me:{password}@localhost/metamend")
 
 
 @on_both_databases

@@ -3,17 +3,21 @@
 import asyncio
 import functools
 import re
-from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
+import signal
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from typing import Any, Concatenate, ParamSpec
 
 import click
 import msgspec
-from sqlalchemy.exc import OperationalError
+from sqlalchemy import Engine
+from sqlalchemy.exc import DatabaseError
 
 from metamend_bot.settings import SetupError, from_environment
-from metamend_bot.wiring import Installation, installation
+from metamend_bot.wiring import Installation, connect_database, installation
 from metamend_core.ports.source import SourceError
 from metamend_core.refusals import Refusal, Unclear
+from metamend_storage.engine import in_one_line
 
 P = ParamSpec("P")
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -22,10 +26,23 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 
 
 def run(work: Coroutine[Any, Any, None], loop: Callable[[], asyncio.AbstractEventLoop] | None = None) -> None:
+    with _explained(), asyncio.Runner(loop_factory=loop) as runner:
+        runner.run(work)
+
+
+@contextmanager
+def database_alone() -> Iterator[Engine]:
+    """For work that needs neither the policy file nor its secrets, and has files to clear up on SIGTERM."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with _explained(), closing(connect_database(from_environment())) as database:
+        yield database.engine
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
     """An error that we expect ends the command with its message, and no traceback."""
     try:
-        with asyncio.Runner(loop_factory=loop) as runner:
-            runner.run(work)
+        yield
     except Unclear as refusal:
         raise click.ClickException(inert("\n  ".join([str(refusal), *refusal.choices]))) from None
     except (SetupError, Refusal, SourceError) as error:
@@ -34,8 +51,10 @@ def run(work: Coroutine[Any, Any, None], loop: Callable[[], asyncio.AbstractEven
         raise
     except OSError as error:
         raise click.ClickException(f"{error.filename or 'A file'}: {error.strerror or error}") from None
-    except OperationalError as error:
-        raise click.ClickException(f"The database failed: {str(error.orig).splitlines()[0]}") from None
+    except DatabaseError as error:
+        raise click.ClickException(f"The database failed: {in_one_line(error)}") from None
+    except MemoryError:
+        raise click.ClickException("There is not enough memory. Allow more, or use a smaller file.") from None
 
 
 def installed(body: Callable[Concatenate[Installation, P], Awaitable[None]]) -> Callable[P, None]:
