@@ -13,8 +13,8 @@ from sqlalchemy import (
     Table,
     Text,
     bindparam,
+    case,
     delete,
-    exists,
     func,
     insert,
     select,
@@ -27,7 +27,7 @@ from metamend_core.ports.campaigns import Ask
 from metamend_core.tasks import OpenTask, Status, Task
 from metamend_storage.sql import LARGEST_ID, Id, Store, metadata, per_dialect, shown, to_json, upsert
 from metamend_storage.stores.assets import assets, lineage
-from metamend_storage.stores.tasks import FENCE, WHOLE, inbox, load, tasks
+from metamend_storage.stores.tasks import APPLYING, WHOLE, inbox, load, tasks
 
 campaigns = Table(
     "campaigns",
@@ -83,26 +83,21 @@ _DISMISSED = (
     .order_by(_t.id)
     .limit(bindparam("limit"))
 )
-_answer = tasks.alias("answer").c
-_ANSWERED = exists().where(
-    _answer.asset_id == _t.asset_id,
-    # The index settles this, so the task's own row is not read a second time.
-    _answer.live_key != _t.live_key,
-    # A search for a piece of text that both databases have, and in which nothing is a wildcard.
-    func.replace(_answer.fills, FENCE + _t.live_key + FENCE, "") != _answer.fills,
-    (_answer.status == Status.APPLYING.value) | (_answer.proposer == bindparam("person")),
+_FILLS = select(_t.asset_id, _t.fills).where(_t.fills.is_not(None))
+_ANSWERS = _FILLS.where(APPLYING).union_all(
+    _FILLS.where(_t.proposer == bindparam("person"), _t.live_key.is_not(None))
 )
 # Adding 0 keeps SQLite from looking up each running campaign in turn.
-_HOLDER = (
+_OTHER_HOLDER = (
     select(func.min(_h.campaign_id + 0))
-    .where(_h.asset_id == _t.asset_id, _h.task_id == _t.id, (_h.campaign_id + 0).in_(_VALUES))
+    .where(_h.asset_id == _i.asset_id, _h.task_id == _i.task_id, (_h.campaign_id + 0).in_(_VALUES))
     .scalar_subquery()
 )
+_HOLDER = case((_i.campaign_id.in_(_VALUES), _i.campaign_id), else_=_OTHER_HOLDER)
 _ASKS = (
-    select(_t.id, _t.asset_id, _t.live_key, _t.asset_schema, _HOLDER, _t.campaign_only)
-    .join_from(inbox, tasks)
-    .where(_i.person == bindparam("person"), _i.kind == OpenTask.kind, ~_ANSWERED)
-    .where(_t.snoozed_until.is_(None) | (_t.snoozed_until <= bindparam("today")))
+    select(_i.task_id, _i.asset_id, _i.need, _i.asset_schema, _HOLDER, _i.campaign_only)
+    .where(_i.person == bindparam("person"), _i.kind == OpenTask.kind)
+    .where(_i.snoozed_until.is_(None) | (_i.snoozed_until <= bindparam("today")))
     .order_by(_i.task_id)
 )
 _EVERYONE = select(_i.person).distinct().order_by(_i.person)
@@ -165,11 +160,13 @@ class SqlCampaigns(Store):
 
     def asks(self, handle: str, today: date) -> list[Ask]:
         running = [DEPARTURES, *self.run(_RUNNING).scalars()]
-        rows = self.run(_ASKS, {"person": handle, "today": today.isoformat(), "values": running}).all()
+        rows = self.run(_ASKS, {"person": handle, "today": today.isoformat(), "values": running})
+        answers = self.run(_ANSWERS, {"person": handle}) if rows else ()
+        answered = {(asset_id, need) for asset_id, fills in answers for need in msgspec.json.decode(fills)}
         return [
             Ask(task_id, asset_id, need, schema, holder)
             for task_id, asset_id, need, schema, holder, campaign_only in rows
-            if holder is not None or not campaign_only
+            if (holder is not None or not campaign_only) and (asset_id, need) not in answered
         ]
 
     def people_asked(self, campaign_id: int | None = None) -> list[str]:

@@ -28,8 +28,8 @@ from metamend_core.tasks import SUGGESTION, ChangeRequest, OpenTask, Status, Tas
 from metamend_storage.bulk import BulkInsert
 from metamend_storage.sql import LARGEST_ID, Id, Key, LostRace, Store, metadata, to_json
 
-FENCE = "\n"
 _LIVE = text("live_key IS NOT NULL")
+APPLYING = text("status = 'applying'")
 _ASKED = text("proposer IS NOT NULL")
 
 # `body` is the task. The columns between `version` and it repeat what queries filter on.
@@ -43,26 +43,30 @@ tasks = Table(
     Column("status", Text, nullable=False),
     Column("live_key", Key, comment="The fingerprint, until the task is closed"),
     Column("proposer", Text),
-    Column("campaign_id", Id),
-    Column("campaign_only", Boolean, nullable=False),
-    Column("asset_schema", Text, nullable=False),
-    Column("snoozed_until", Text),
-    Column("fills", Text, comment="Of a live change request: the needs that it answers, one a line"),
+    Column("fills", Text, comment="Of a live change request: the needs that it answers, as JSON"),
     Column("suggestion", Text, comment="Of a change that no person asked for: its kind"),
     Column("created_at", Double, nullable=False),
     Column("updated_at", Double, nullable=False),
     Column("body", Text, nullable=False),
     Index("uq_tasks_live", "asset_id", "live_key", unique=True, sqlite_where=_LIVE, postgresql_where=_LIVE),
     Index("ix_tasks_live", "id", sqlite_where=_LIVE, postgresql_where=_LIVE),
+    Index("ix_tasks_applying", "id", sqlite_where=APPLYING, postgresql_where=APPLYING),
     Index(None, "proposer", "id", sqlite_where=_ASKED, postgresql_where=_ASKED),
 )
-# Holds waiting tasks alone, so an inbox costs the same however long the history is.
+# Holds waiting tasks alone, so an inbox costs the same however long the history is. The columns after
+# the key are those of an open task, so that thousands are counted and grouped without reading any.
 inbox = Table(
     "inbox",
     metadata,
     Column("person", Key, primary_key=True),
     Column("kind", Key, primary_key=True),
     Column("task_id", Id, ForeignKey("tasks.id"), primary_key=True),
+    Column("asset_id", Id),
+    Column("need", Text),
+    Column("asset_schema", Text),
+    Column("campaign_id", Id),
+    Column("campaign_only", Boolean),
+    Column("snoozed_until", Text),
     Index(None, "task_id"),
     sqlite_with_rowid=False,
 )
@@ -95,6 +99,7 @@ _ADD = insert(tasks).returning(_t.id, sort_by_parameter_order=True)
 _SET = update(tasks).where(_t.id == bindparam("task_id"), _t.version == bindparam("was"))
 _UNASSIGN = delete(inbox).where(_i.task_id == bindparam("id"))
 _ASSIGN = BulkInsert(inbox)
+_NO_NEED = dict.fromkeys(inbox.c.keys())
 _decoder: msgspec.json.Decoder[Task] = msgspec.json.Decoder(Task)
 
 
@@ -147,10 +152,7 @@ class SqlTasks(Store):
         new = [_row(task) for task in changed if not task.id]
         ids = iter(self.run(_ADD, new).scalars() if new else ())
         saved = [replace(task, id=task.id or next(ids), version=task.version + 1) for task in changed]
-        rows = [
-            {"person": who, "kind": _shelf(t), "task_id": t.id} for t in saved for who in t.route.assignees
-        ]
-        _ASSIGN.run(self, rows)
+        _ASSIGN.run(self, [row for task in saved for row in _inbox_rows(task)])
         return saved
 
 
@@ -164,6 +166,20 @@ def _shelf(task: Task) -> str:
     return SUGGESTION if task.status is Status.OPEN and basis_of(task) else task.kind
 
 
+def _inbox_rows(task: Task) -> list[dict[str, Any]]:
+    row = _NO_NEED | {"kind": _shelf(task), "task_id": task.id}
+    if isinstance(task, OpenTask):
+        row |= {
+            "asset_id": task.asset_id,
+            "need": task.fingerprint,
+            "asset_schema": schema_of(task.asset),
+            "campaign_id": task.campaign_id,
+            "campaign_only": task.campaign_only,
+            "snoozed_until": task.snoozed_until and str(task.snoozed_until),
+        }
+    return [row | {"person": who} for who in task.route.assignees]
+
+
 def _fills(task: ChangeRequest) -> str:
     edits = (edit for edit in task.change.edits if edit.new is not None)
     needs = {
@@ -171,7 +187,7 @@ def _fills(task: ChangeRequest) -> str:
         for edit in edits
         for need in (Need(edit.field, edit.column), Need(edit.field, every_column=edit.column is not None))
     }
-    return FENCE.join(["", *sorted(needs), ""])
+    return to_json(sorted(needs))
 
 
 def _row(task: Task) -> dict[str, Any]:
@@ -182,12 +198,6 @@ def _row(task: Task) -> dict[str, Any]:
         "status": task.status.value,
         "live_key": task.fingerprint if task.live else None,
         "proposer": task.proposer or None,
-        "campaign_id": task.campaign_id if isinstance(task, OpenTask) else None,
-        "campaign_only": isinstance(task, OpenTask) and task.campaign_only,
-        "asset_schema": schema_of(task.asset),
-        "snoozed_until": str(task.snoozed_until)
-        if isinstance(task, OpenTask) and task.snoozed_until
-        else None,
         "fills": _fills(task) if isinstance(task, ChangeRequest) and task.live else None,
         "suggestion": str(basis.kind) if (basis := basis_of(task)) else None,
         "created_at": task.created_at.timestamp(),

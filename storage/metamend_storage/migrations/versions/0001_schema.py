@@ -175,15 +175,11 @@ def upgrade() -> None:
         sa.Column("status", sa.Text(), nullable=False),
         sa.Column("live_key", Key, nullable=True, comment="The fingerprint, until the task is closed"),
         sa.Column("proposer", sa.Text(), nullable=True),
-        sa.Column("campaign_id", Id, nullable=True),
-        sa.Column("campaign_only", sa.Boolean(), nullable=False),
-        sa.Column("asset_schema", sa.Text(), nullable=False),
-        sa.Column("snoozed_until", sa.Text(), nullable=True),
         sa.Column(
             "fills",
             sa.Text(),
             nullable=True,
-            comment="Of a live change request: the needs that it answers, one a line",
+            comment="Of a live change request: the needs that it answers, as JSON",
         ),
         sa.Column(
             "suggestion", sa.Text(), nullable=True, comment="Of a change that no person asked for: its kind"
@@ -193,6 +189,14 @@ def upgrade() -> None:
         sa.Column("body", sa.Text(), nullable=False),
         sa.ForeignKeyConstraint(["asset_id"], ["assets.id"], name=op.f("fk_tasks_asset_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_tasks")),
+    )
+    op.create_index(
+        "ix_tasks_applying",
+        "tasks",
+        ["id"],
+        unique=False,
+        sqlite_where=sa.text("status = 'applying'"),
+        postgresql_where=sa.text("status = 'applying'"),
     )
     op.create_index(
         "ix_tasks_live",
@@ -302,6 +306,12 @@ def upgrade() -> None:
         sa.Column("person", Key, nullable=False),
         sa.Column("kind", Key, nullable=False),
         sa.Column("task_id", Id, nullable=False),
+        sa.Column("asset_id", Id, nullable=True),
+        sa.Column("need", sa.Text(), nullable=True),
+        sa.Column("asset_schema", sa.Text(), nullable=True),
+        sa.Column("campaign_id", Id, nullable=True),
+        sa.Column("campaign_only", sa.Boolean(), nullable=True),
+        sa.Column("snoozed_until", sa.Text(), nullable=True),
         sa.ForeignKeyConstraint(["task_id"], ["tasks.id"], name=op.f("fk_inbox_task_id")),
         sa.PrimaryKeyConstraint("person", "kind", "task_id", name=op.f("pk_inbox")),
         sqlite_with_rowid=False,
