@@ -74,7 +74,7 @@ def _sqlite(url: URL) -> Engine:
     @event.listens_for(engine, "connect")
     def prepare(connection: sqlite3.Connection, _: object) -> None:
         # No temp_store=MEMORY: with it, each statement under a savepoint costs as much as all before it.
-        for pragma in ("synchronous=FULL", "foreign_keys=ON", "cache_size=-8000"):
+        for pragma in ("synchronous=FULL", "foreign_keys=ON", "cache_size=-4000"):
             connection.execute(f"PRAGMA {pragma}")
 
     return engine
