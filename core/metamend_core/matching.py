@@ -19,7 +19,7 @@ from metamend_core.assets import NAME_LIMIT, name_key
 
 MOST_TERMS = 16
 WHOLE, START, MIDDLE = 0, 3, 8
-MISSPELT, GLUED, MISSPELT_START, MISSPELT_TWICE, MISSPELT_MIDDLE = 20, 22, 30, 36, 40
+MISSPELT, GLUED, MISSPELT_START, MISSPELT_TWICE, MISSPELT_MIDDLE, TWO_FRAGMENTS = 20, 22, 30, 36, 40, 44
 _LONGEST_MISSPELT_FRAGMENT = 12
 
 # Separators are listed, because \w leaves out the vowel signs of Indic and Thai words.

@@ -69,6 +69,8 @@ async def find(database, text, limit=5, where=None):
         ("cutso", "shop.sales.customers"),
         ("stmers", "shop.sales.customers"),
         ("orderxitems", "shop.sales.order_items"),
+        ("fundaily", "shop.sales.daily_refunds"),
+        ("tomerqsal", "shop.sales.customers"),
         ("shop.sales.ordrs", "shop.sales.orders"),
         ("закзы", "магазин.продажи.Заказы"),
     ],

@@ -7,7 +7,7 @@ from itertools import chain, islice
 from pyroaring import BitMap
 
 from metamend_core.assets import AssetName
-from metamend_core.matching import GLUED, Query, Term, Vocabulary
+from metamend_core.matching import GLUED, TWO_FRAGMENTS, Query, Term, Vocabulary
 from metamend_core.ports.search import Wanted
 from metamend_storage.stores.search_blocks import SPAN, Block, Postings, unpack
 
@@ -19,6 +19,7 @@ Readings = list[tuple[int, BitMap]]
 _SPARE = 30
 """Names read beyond the limit, since their standing may lift them above cheaper ones."""
 _LONGEST_GLUED = 64
+_SHORTEST_FRAGMENT = 3
 
 
 class Index:
@@ -45,7 +46,7 @@ class Index:
         matching = [BitMap().union(*(ids for _, ids in its)) for its in readings]
         for at, term in enumerate(query.terms):
             if self._all.intersection(*matching[:at], *matching[at + 1 :]):
-                readings[at] += self._misspelt(term)
+                readings[at] += [*self._misspelt(term), (TWO_FRAGMENTS, self._two_fragments(term.text))]
         return self._best(query, self._summed(readings), limit, where)
 
     def _summed(self, readings: Iterable[Readings]) -> Costs:
@@ -93,6 +94,18 @@ class Index:
             if start:
                 spelling[len(text)] |= ids & self._anywhere(self._vocabulary.starting(text[start:]))
         return spelling[len(text)]
+
+    def _two_fragments(self, text: str) -> BitMap:
+        """The assets that hold both halves, had a space between them been left out or mistyped."""
+        found, containing = BitMap(), self._vocabulary.containing
+        for cut in range(_SHORTEST_FRAGMENT, min(len(text), _LONGEST_GLUED) - _SHORTEST_FRAGMENT + 1):
+            if not (before := containing(text[:cut])):
+                break
+            # Whatever holds the rest also holds it without its first letter.
+            rest = text[cut + 1 :] if len(text) - cut > _SHORTEST_FRAGMENT else text[cut:]
+            if after := containing(rest):
+                found |= self._anywhere(before) & self._anywhere(after)
+        return found
 
     def _anywhere(self, words: set[str]) -> BitMap:
         return _holding(self._own, words) | _holding(self._path, words)
