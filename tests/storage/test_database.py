@@ -13,8 +13,9 @@ from filelock import FileLock
 from sqlalchemy import text
 
 from metamend_core.context import Runner
+from metamend_core.ports.inbox import Browse, Scope
 from metamend_core.refusals import Refusal
-from metamend_core.usecases import review, roster
+from metamend_core.usecases import propose, review, roster
 from metamend_storage.database import open_database
 from metamend_storage.engine import DatabaseProblem, connect
 from metamend_storage.migrate import HEAD, SCRIPTS
@@ -108,6 +109,22 @@ async def test_a_process_that_is_frozen_while_it_waits_its_turn_stops_nobody(dat
     with FileLock(f"{database.engine.url.database}-turn"):
         await database.write(lambda db: db.memos.put("kept", None, 1))
     assert await database.read(lambda db: db.memos.get("kept", int)) == 1
+
+
+async def test_someones_open_proposals_are_found_without_reading_their_closed_ones(company):
+    await company.write(
+        propose.request, BOB, (await company.propose(BOB, "orders", "tags", "x")).asset_id, "tier"
+    )
+
+    def plans(cx):
+        driver, statements = cx.db.connection.connection.driver_connection, []
+        driver.set_trace_callback(statements.append)
+        assert cx.db.campaigns.asks(ANN.handle, cx.now.date())
+        assert cx.db.inbox.count([BOB.handle], Browse(Scope.PROPOSED, live=True)) == 2
+        driver.set_trace_callback(None)
+        return str([driver.execute(f"EXPLAIN QUERY PLAN {each}").fetchall() for each in statements])
+
+    assert (await company.read(plans)).count("ix_tasks_proposed_live") == 2
 
 
 @on_both_databases

@@ -30,9 +30,6 @@ class Tasks(Protocol):
     def count_assigned(self, handle: str) -> dict[str, int]:
         """By kind."""
 
-    def proposed(self, handle: str, limit: int, offset: int = 0, *, live: bool = False) -> list[Task]:
-        """From the newest on."""
-
     def mentioning(self, handle: str) -> list[Task]:
         """The live tasks that hold this handle anywhere. It reads them all, so it is for rare events."""
 

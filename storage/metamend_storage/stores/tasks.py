@@ -88,13 +88,6 @@ _PAGE = select(_i.task_id).where(_i.person == bindparam("person")).order_by(_i.k
 _ASSIGNED = _PAGE.limit(bindparam("limit")).offset(bindparam("offset"))
 _ASSIGNED_OF_KIND = _ASSIGNED.where(_i.kind == bindparam("kind"))
 _COUNT = select(_i.kind, func.count()).where(_i.person == bindparam("person")).group_by(_i.kind)
-_PROPOSED = (
-    WHOLE.where(_t.proposer == bindparam("person"))
-    .order_by(_t.id.desc())
-    .limit(bindparam("limit"))
-    .offset(bindparam("offset"))
-)
-_PROPOSED_LIVE = _PROPOSED.where(_IS_LIVE)
 _ADD = insert(tasks).returning(_t.id, sort_by_parameter_order=True)
 _SET = update(tasks).where(_t.id == bindparam("task_id"), _t.version == bindparam("was"))
 _UNASSIGN = delete(inbox).where(_i.task_id == bindparam("id"))
@@ -133,10 +126,6 @@ class SqlTasks(Store):
 
     def count_assigned(self, handle: str) -> dict[str, int]:
         return {row[0]: row[1] for row in self.run(_COUNT, {"person": handle})}
-
-    def proposed(self, handle: str, limit: int, offset: int = 0, *, live: bool = False) -> list[Task]:
-        page = {"person": handle, "limit": limit, "offset": offset}
-        return load(self.run(_PROPOSED_LIVE if live else _PROPOSED, page))
 
     def mentioning(self, handle: str) -> list[Task]:
         return load(self.run(WHOLE.where(_IS_LIVE, _t.body.contains(to_json(handle), autoescape=True))))

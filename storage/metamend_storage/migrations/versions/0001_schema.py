@@ -207,20 +207,21 @@ def upgrade() -> None:
         postgresql_where=sa.text("live_key IS NOT NULL"),
     )
     op.create_index(
-        "ix_tasks_proposed_live",
-        "tasks",
-        ["proposer", "id"],
-        unique=False,
-        sqlite_where=sa.text("proposer IS NOT NULL AND live_key IS NOT NULL"),
-        postgresql_where=sa.text("proposer IS NOT NULL AND live_key IS NOT NULL"),
-    )
-    op.create_index(
         op.f("ix_tasks_proposer_id"),
         "tasks",
         ["proposer", "id"],
         unique=False,
         sqlite_where=sa.text("proposer IS NOT NULL"),
         postgresql_where=sa.text("proposer IS NOT NULL"),
+    )
+    # Of two indexes that fit a query equally well, SQLite takes the one that was made later.
+    op.create_index(
+        "ix_tasks_proposed_live",
+        "tasks",
+        ["proposer", "id"],
+        unique=False,
+        sqlite_where=sa.text("proposer IS NOT NULL AND live_key IS NOT NULL"),
+        postgresql_where=sa.text("proposer IS NOT NULL AND live_key IS NOT NULL"),
     )
     op.create_index(
         "uq_tasks_live",
