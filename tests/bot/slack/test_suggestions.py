@@ -22,6 +22,7 @@ async def test_from_the_preview_to_the_catalog(open_office, clock):
     assert ann.inbox == []
 
     await nudging.nudge(office.runner)
+    await office.settled()
     digest = await ann.sees("3 suggestions", "same column upstream")
     await ann.click(digest, "Review suggestions")
     form = await ann.form("<!channel> *One*.")
