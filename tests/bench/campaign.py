@@ -18,7 +18,7 @@ from metamend_storage.database import open_database
 from tests.bench.names import documents
 from tests.company import SAM, Clock, person
 
-TEAMS = 40
+TEAMS, ROUNDS = 40, 3
 LEADS = [person(f"lead{number}") for number in range(TEAMS)]
 POLICY = {
     "stewards": [SAM.handle],
@@ -78,7 +78,7 @@ async def main():
     parser.add_argument("--size", type=int, default=100_000)
     options = parser.parse_args()
     starts = []
-    for size in (options.size // 10, options.size):
+    for size in (options.size // 10, options.size) * ROUNDS:
         with tempfile.TemporaryDirectory() as folder:
             database = open_database(f"sqlite:///{folder}/bench.db")
             try:
@@ -86,8 +86,8 @@ async def main():
                 starts.append(await measure(runner, size, options.seed))
             finally:
                 database.close()
-    wall, cpu = (large / small for small, large in zip(*starts, strict=True))
-    print(f"\nTen times the assets take {wall:.1f} times the wall time and {cpu:.1f} times the CPU to start.")
+    small, large = (statistics.median(wall for wall, _ in starts[first::2]) for first in (0, 1))
+    print(f"\nThe median start takes {large:.1f} s, which is {large / small:.1f} times that of a tenth.")
 
 
 if __name__ == "__main__":
