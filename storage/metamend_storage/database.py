@@ -8,7 +8,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import Any, NamedTuple, TypeVar
 
 from filelock import FileLock
@@ -186,12 +186,16 @@ class Sqlite(SqlDatabase):
         written = []
         for write in group:
             try:
-                with transaction.attempt():
+                # A savepoint copies each page that changes, and the opening write has nothing to protect.
+                with transaction.attempt() if written else nullcontext():
                     written.append(_Written(write.answer, write.work(transaction), None))
             except Exception as error:
                 # A full disk makes SQLite roll back the whole transaction, and with it the writes before.
                 if not connection.connection.driver_connection.in_transaction:  # type: ignore[union-attr]
                     raise
+                if not written:
+                    connection.rollback()
+                    return [_Written(write.answer, None, error)], False
                 written.append(_Written(write.answer, None, error))
             if time.monotonic() < closes and not self._writes.empty():
                 if following := self._writes.get():
