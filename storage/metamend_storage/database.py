@@ -183,7 +183,7 @@ class Sqlite(SqlDatabase):
         self._begin(connection)
         transaction = SqlTransaction(connection, self._rosters)
         closes = time.monotonic() + _LONGEST_GROUP
-        written = []
+        written: list[_Written] = []
         for write in group:
             try:
                 # A savepoint copies each page that changes, and the opening write has nothing to protect.

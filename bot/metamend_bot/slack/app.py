@@ -19,6 +19,7 @@ from metamend_bot.slack.routes import Bot, Listener
 from metamend_bot.slack.views import answers
 from metamend_bot.slack.views.card import card
 from metamend_bot.slack.visit import Visit
+from metamend_bot.slack.web import SlackRefused
 from metamend_core.context import Context
 from metamend_core.people import Person
 from metamend_core.refusals import BadValue, Outdated, Refusal
@@ -30,6 +31,10 @@ _RETIRED = "This is from an older version of Metamend. Use “/meta tasks” to 
 
 log = logging.getLogger(__name__)
 Ack = dict[str, Any] | None
+
+
+class _Broken(Refusal):
+    """What was asked for may not have been stored."""
 
 
 def build_app(bot: Bot, signing_secret: str | None, timing: Histogram, rush: Rush) -> AsyncApp:
@@ -69,7 +74,7 @@ def build_app(bot: Bot, signing_secret: str | None, timing: Histogram, rush: Rus
                 answer = await explain(visit, refusal)
             except Exception:
                 log.exception("A %s failed", kind)
-                answer = await explain(visit, Refusal(_BROKEN))
+                answer = await explain(visit, _Broken(_BROKEN))
             await ack(answer or "")
             timing.labels(kind).observe(time.perf_counter() - began)
 
@@ -130,15 +135,23 @@ async def _refuse_click(visit: Visit, refusal: Refusal) -> Ack:
         task_id = refusal.task_id
         current = await visit.read(lambda cx, actor: card(look_at_task(cx, task_id), actor.handle))
         message = answers.before(str(refusal), current)
+    if isinstance(refusal, _Broken) and not visit.view:
+        await _tell_at_once(visit, message)
+        return None
     try:
         await visit.tell(message)
     except DBAPIError:
-        # With no outbox to put it in, the answer goes out before the acknowledgement.
-        if not visit.spot.response_url:
-            raise
-        private = {"replace_original": False, "response_type": "ephemeral"}
-        await visit.bot.web.respond(visit.spot.response_url, message.wire() | private)
+        await _tell_at_once(visit, message)
     return None
+
+
+async def _tell_at_once(visit: Visit, message: Message) -> None:
+    """A bare acknowledgement reads as success. So unless this arrives there is none, and Slack warns."""
+    url, private = visit.spot.response_url, {"replace_original": False, "response_type": "ephemeral"}
+    if not url:
+        await visit.open(Form("Metamend", message.blocks or [line(message.text)]))
+    elif not await visit.bot.web.respond(url, message.wire() | private):
+        raise SlackRefused("a response", "its URL cannot be used")
 
 
 async def _refuse_form(visit: Visit, refusal: Refusal) -> Ack:

@@ -13,7 +13,7 @@ from metamend_bot.worker import LEASE
 from metamend_core.ports.outbox import Claim
 from metamend_core.tasks import Place
 from tests.databases import on_both_databases
-from tests.office import until
+from tests.office import over_both_transports, until
 
 
 async def drained(office):
@@ -172,3 +172,23 @@ async def test_a_team_channel_that_cannot_be_used_is_parked_and_the_owner_is_sti
     [parked] = await office.read(lambda cx: cx.db.outbox.parked(10))
     assert why in parked.error
     assert not office.cat.messages
+
+
+@over_both_transports
+@pytest.mark.parametrize("full", [["events"], ["events", "outbox"]])
+async def test_a_click_that_failed_is_acknowledged_only_once_the_person_has_been_told(open_office, full):
+    office = await open_office(faults=True)
+    await office.bob.command("/meta tag orders sales")
+    await office.settled()
+    card = await office.ann.sees("Add tag sales")
+    for table in full:
+        trigger = (
+            f"CREATE TRIGGER full_{table} BEFORE INSERT ON {table} BEGIN SELECT RAISE(FAIL, 'full'); END"
+        )
+        await office.write(lambda cx, trigger=trigger: cx.db.connection.exec_driver_sql(trigger).close())
+
+    office.slack.fail("response_url", "internal_error")
+    assert not (await office.ann.click(card, "Approve")).ok
+    assert (await office.ann.click(card, "Approve")).ok
+    assert sum("Something went wrong" in message.text for message in office.ann.messages) == 1
+    assert (await office.task(1)).status == "open"
