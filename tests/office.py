@@ -137,6 +137,8 @@ async def open_office(database_url, tmp_path, transport, caplog):
             stack.push_async_callback(office.stop)
             await office.start()
             await office.add(*documents)
+            # Or, in working hours, the opening tick may come late and send a digest of what the test did.
+            await office.server.scheduler.tick()
             await office.settled()
             opened.extend([] if faults else [office])
             return office
