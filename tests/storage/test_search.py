@@ -205,3 +205,8 @@ async def test_a_title_finds_its_asset_after_the_names_and_leaves_with_it(databa
     assert await find(database, "sales") == ["shop.sales", "superset.10"]
     await database.write(lambda db: db.assets.save([(board, replace(board, gone=True))]))
     assert await find(database, "week") == []
+
+
+@pytest.mark.parametrize("text", ["20250103", "events 20250103"])
+def test_a_number_is_not_taken_for_one_that_differs_by_a_digit(text):
+    assert search(["shop.events_20240103"], text) == []

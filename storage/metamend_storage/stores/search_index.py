@@ -98,6 +98,8 @@ class Index:
     def _two_fragments(self, text: str) -> BitMap:
         """The assets that hold both halves, had a space between them been left out or mistyped."""
         found, containing = BitMap(), self._vocabulary.containing
+        if text.isdigit():
+            return found
         for cut in range(_SHORTEST_FRAGMENT, min(len(text), _LONGEST_GLUED) - _SHORTEST_FRAGMENT + 1):
             if not (before := containing(text[:cut])):
                 break
