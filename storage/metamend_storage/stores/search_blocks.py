@@ -31,8 +31,8 @@ class Block(Struct, array_like=True):
     titles: dict[int, str] = {}
     """By id, for the assets that have a display name."""
 
-    def __post_init__(self) -> None:
-        # Blocks repeat each other's words, and a process keeps them all.
+    def share_words(self) -> None:
+        """For a block that a process keeps, since blocks repeat each other's words."""
         self.kinds = [*map(intern, self.kinds)]
         self.own, self.path, self.lead = (
             dict(zip(map(intern, postings), postings.values(), strict=True))
