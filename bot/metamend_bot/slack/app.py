@@ -19,7 +19,6 @@ from metamend_bot.slack.routes import Bot, Listener
 from metamend_bot.slack.views import answers
 from metamend_bot.slack.views.card import card
 from metamend_bot.slack.visit import Visit
-from metamend_bot.slack.web import SlackRefused
 from metamend_core.context import Context
 from metamend_core.people import Person
 from metamend_core.refusals import BadValue, Outdated, Refusal
@@ -135,23 +134,11 @@ async def _refuse_click(visit: Visit, refusal: Refusal) -> Ack:
         task_id = refusal.task_id
         current = await visit.read(lambda cx, actor: card(look_at_task(cx, task_id), actor.handle))
         message = answers.before(str(refusal), current)
-    if isinstance(refusal, _Broken) and not visit.view:
-        await _tell_at_once(visit, message)
-        return None
     try:
-        await visit.tell(message)
+        await visit.tell(message, at_once=isinstance(refusal, _Broken))
     except DBAPIError:
-        await _tell_at_once(visit, message)
+        await visit.tell(message, at_once=True)
     return None
-
-
-async def _tell_at_once(visit: Visit, message: Message) -> None:
-    """A bare acknowledgement reads as success. So unless this arrives there is none, and Slack warns."""
-    url, private = visit.spot.response_url, {"replace_original": False, "response_type": "ephemeral"}
-    if not url:
-        await visit.open(Form("Metamend", message.blocks or [line(message.text)]))
-    elif not await visit.bot.web.respond(url, message.wire() | private):
-        raise SlackRefused("a response", "its URL cannot be used")
 
 
 async def _refuse_form(visit: Visit, refusal: Refusal) -> Ack:

@@ -12,6 +12,7 @@ from metamend_bot.slack.blocks import Form, Message, line
 from metamend_bot.slack.courier import viewer_in
 from metamend_bot.slack.replies import Spot
 from metamend_bot.slack.routes import Bot
+from metamend_bot.slack.web import SlackRefused
 from metamend_core import rights
 from metamend_core.context import Context
 from metamend_core.people import Person
@@ -151,10 +152,18 @@ class Visit:
         """The acknowledgement of a submission that leads to another form."""
         return {"response_action": "push" if push else "update", "view": wire(form, self.spot)}
 
-    async def tell(self, message: Message) -> None:
-        """Answer a click or a shortcut. Home and forms have no channel, so there the answer is a form."""
-        if self.view or not self.spot.channel:
+    async def tell(self, message: Message, *, at_once: bool = False) -> None:
+        """Answer a click or a shortcut. Home and forms have no channel, so there the answer is a form.
+
+        `at_once` goes round the outbox, and raises unless Slack takes the answer. The click then gets
+        no acknowledgement, which alone would read as success.
+        """
+        if self.view or not (self.spot.response_url if at_once else self.spot.channel):
             await self.open(Form("Metamend", message.blocks or [line(message.text)]))
+        elif at_once:
+            private = {"replace_original": False, "response_type": "ephemeral"}
+            if not await self.bot.web.respond(self.spot.response_url, message.wire() | private):
+                raise SlackRefused("a response", "its URL cannot be used")
         else:
             await self.bot.runner.write(replies.reply, self.spot, message)
 
