@@ -95,7 +95,7 @@ def name_key(name: str) -> str:
     The key of a suffix (`sales.orders`) is a prefix of the full name's key, so an index finds it.
     """
     parts = name.casefold().replace('"', "").replace("\0", "").split(".")
-    return ".".join(reversed(parts)) + "."
+    return ".".join(parts[::-1]) + "."
 
 
 def warehouse_of(asset: Asset) -> Asset | None:

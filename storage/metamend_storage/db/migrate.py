@@ -30,6 +30,8 @@ def migrate(engine: Engine, *, create: bool = True) -> None:
                 with FileLock(f"{engine.url.database}-migration"):
                     if not file.stat().st_size:
                         file.chmod(0o600)
+                    # For a new file. A default page holds three documents, so an import writes very many.
+                    connection.exec_driver_sql("PRAGMA page_size=8192")
                     connection.exec_driver_sql("PRAGMA journal_mode=WAL")
                     connection.exec_driver_sql("BEGIN IMMEDIATE")
                     _upgrade(connection)

@@ -1,10 +1,9 @@
 """The catalog as rows of a CSV file or a sheet: our own layout in both directions, and others' to read."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
-from itertools import compress, groupby, repeat
+from itertools import compress
 from operator import itemgetter
 from pathlib import Path
 
@@ -40,8 +39,10 @@ _ID = re.compile(r"(?=.*[1-9])([\w-]{1,100})(?:\.0)?")
 """Not NULL, and not what a spreadsheet has rounded to 1.2E+11."""
 _ROLES = re.compile(r"(.*\S) \[([^\[\]]*)\]", re.DOTALL)
 
-_Row = tuple[int, str, list[str]]
-"""A line number, the asset's name as that line spells it, and the cells under the other headers."""
+_Row = tuple[int, Sequence[str]]
+"""A line number, and the cells under the headers that are no part of the asset's name."""
+_Run = tuple[str, list[_Row]]
+"""An asset's name, and neighbouring rows that spell it so."""
 
 
 class CsvCatalog:
@@ -66,12 +67,13 @@ class CsvCatalog:
         self._naming = [self._places[part] for part in parts if part not in self._table]
         self._id = None if "table_id" in self._table else self._places.get("table_id")
         self._fields = [field for field, at in self._places.items() if at not in (*self._naming, self._id)]
+        self._column = self._fields.index("column") if "column" in self._fields else None
         as_written = (field.name for field in values.fields if field.prose and field.on_columns)
         self._as_written = {"type", *as_written}
         """The fields, of assets and columns alike, whose cells need no parsing."""
         self._valued = [None if field in _PLACING else field for field in self._fields]
         self._members = lru_cache(maxsize=4096)(self._parse_members)
-        self._text = lru_cache(maxsize=4096)(self._parse_text)
+        self._nulls = _NULLS if self._from_warehouse else ()
         self._qualified: dict[int, int] = {}
         """By the index of its header, the first line that gives a database or a schema."""
         unused = [
@@ -94,45 +96,50 @@ class CsvCatalog:
         """A sparse document for each asset, wherever its rows are in the file."""
         gathered = self._gather()
         self._values.notes += self._rows.notes
-        decoder = msgspec.msgpack.Decoder(tuple[str, list[int], list[list[str]]])
+        decode = msgspec.msgpack.Decoder(_Run).decode
         for key in list(gathered):
-            rows: list[_Row] = []
-            for asset, lines, table in map(decoder.decode, gathered.pop(key)):
-                rows += zip(lines, repeat(asset), table)
-            yield self._document(rows)
+            yield self._document([*map(decode, gathered.pop(key))])
 
     def _gather(self) -> dict[str, list[bytes]]:
         """Group the rows by asset. They are kept encoded, as a million row objects would take a gigabyte."""
         gathered: dict[str, list[bytes]] = {}
         encoder, buffer = msgspec.msgpack.Encoder(), bytearray()
-        places = [self._places[field] for field in self._fields]
-        others = itemgetter(*places) if len(places) > 1 else lambda cells: [cells[p] for p in places]
-        naming, schema = itemgetter(*self._naming), self._places.get("schema")
-        last: tuple[int, list[str]] | None = None
-        asset, spaced = "", 0
-        for _, run in groupby(self._live_rows(), key=lambda row: naming(row[1])):
-            whole = list(run)
-            if not whole[0][1][self._naming[-1]].strip():
-                whole = [*self._continued(whole, last)]
-            if not whole:
-                last = None
-                continue
-            last = whole[0]
-            if schema is None or last[1][schema].strip().lower() not in _SYSTEM_SCHEMAS:
-                asset = self._asset_name(*last)
+        schema, asset, spaced, cells = self._places.get("schema"), "", 0, None
+        for cells, rows in self._runs():
+            if schema is None or cells[schema].strip().lower() not in _SYSTEM_SCHEMAS:
+                asset = self._asset_name(rows[0][0], cells)
                 spaced += " " in asset
-                lines, table = zip(*whole, strict=True)
-                encoder.encode_into((asset, lines, [*map(others, table)]), buffer)
+                encoder.encode_into((asset, rows), buffer)
                 gathered.setdefault(key := name_key(asset), []).append(bytes(buffer))
-                if self._id is not None and (found := _ID.fullmatch(last[1][self._id].strip())):
+                if self._id is not None and (found := _ID.fullmatch(cells[self._id].strip())):
                     self._values.table_ids[key] = found[1]
-        if last and len(gathered) > 1 and 2 * spaced <= len(gathered) and _is_sentence(last[1]):
+        if cells and len(gathered) > 1 and 2 * spaced <= len(gathered) and _is_sentence(cells):
             raise self._rows.problem(
-                last[0],
+                rows[0][0],
                 f"{quoted(asset, 60)} may be a footer or an asset. "
                 "Delete it or, if it is an asset, give its kind.",
             )
         return gathered
+
+    def _runs(self) -> Iterator[tuple[list[str], list[_Row]]]:
+        """Yield neighbouring rows that name the same table, after all the cells of the first."""
+        places = [self._places[field] for field in self._fields]
+        others = itemgetter(*places) if len(places) > 1 else lambda cells: [cells[p] for p in places]
+        naming, table = itemgetter(*self._naming), self._naming[-1]
+        first: list[str] = []
+        rows: list[_Row] = []
+        named = None
+        for line, cells in self._live_rows():
+            if naming(cells) != named:
+                if rows:
+                    yield first, rows
+                is_row = cells[table].strip() or self._continues(line, cells, first)
+                first, rows, named = (cells, [], naming(cells)) if is_row else ([], [], None)
+                if not is_row:
+                    continue
+            rows.append((line, others(cells)))
+        if rows:
+            yield first, rows
 
     def _live_rows(self) -> Iterable[tuple[int, list[str]]]:
         """The rows, without those of dropped tables and columns, which Snowflake's account usage keeps."""
@@ -151,25 +158,24 @@ class CsvCatalog:
             header = quoted(self._rows.header[place])
             self._rows.notes.append(f"{self._rows.name}: rows left out as {header} is set: {dropped:,}.")
 
-    def _continued(
-        self, rows: list[tuple[int, list[str]]], above: tuple[int, list[str]] | None
-    ) -> Iterator[tuple[int, list[str]]]:
-        """Read rows that name no table. A data dictionary names it on its first row only."""
+    def _continues(self, line: int, cells: list[str], above: list[str]) -> bool:
+        """Complete a row that names no table, as a data dictionary names it on its first row only.
+
+        Returns False for a subheading, which is skipped.
+        """
         column = self._places.get("column")
-        shared = [p for what, p in self._places.items() if what not in (*self._on_columns, *_PLACING)]
-        for line, cells in rows:
-            if self._from_warehouse and above and column is not None and cells[column].strip():
-                note = f"{self._rows.name}: a column that names no table was given to the table above it."
-                if note not in self._rows.notes[-1:]:
-                    self._rows.notes.append(note)
-                for place in shared:
-                    cells[place] = cells[place].strip() or above[1][place]
-                yield line, cells
-            elif column != 0 and cells[0].strip() and not "".join(cells[1:]).strip():
-                self._rows.skip(line, cells)
-                above = None
-            else:
-                raise self._rows.problem(line, _NO_ASSET)
+        if self._from_warehouse and above and column is not None and cells[column].strip():
+            note = f"{self._rows.name}: a column that names no table was given to the table above it."
+            if note not in self._rows.notes[-1:]:
+                self._rows.notes.append(note)
+            for what, place in self._places.items():
+                if what not in self._on_columns and what not in _PLACING:
+                    cells[place] = cells[place].strip() or above[place]
+            return True
+        if column == 0 or not cells[0].strip() or "".join(cells[1:]).strip():
+            raise self._rows.problem(line, _NO_ASSET)
+        self._rows.skip(line, cells)
+        return False
 
     def _asset_name(self, line: int, cells: list[str]) -> str:
         *above, asset = [unguard(cells[place].strip()) for place in self._naming]
@@ -205,26 +211,19 @@ class CsvCatalog:
         kind = cells[self._places["kind"]] if "kind" in self._places else ""
         return kind.strip(". ").lower() in ("", "table", "view")
 
-    def _document(self, rows: list[_Row]) -> Document:
-        asset = self._spelling(rows)
+    def _document(self, runs: list[_Run]) -> Document:
+        asset, rows = runs[0] if len(runs) == 1 else self._joined(runs)
         if "position" in self._places:
             place = self._fields.index("position")
-            rows.sort(key=lambda row: row[2][place].strip().zfill(9))
+            rows.sort(key=lambda row: row[1][place].strip().zfill(9))
         document: Document = {"name": asset}
         columns: Document = {}
         spellings: dict[str, tuple[int, str]] = {}
         repeated: set[str] = set()
         said: set[tuple[str, str]] = set()
-        naming = self._fields.index("column") if "column" in self._fields else None
-        places, valued, text_of, as_written = (
-            range(len(self._valued)),
-            self._valued,
-            self._text,
-            self._as_written,
-        )
-        for line, spelt, cells in rows:
-            if spelt != asset:
-                continue
+        naming, valued, as_written, nulls = self._column, self._valued, self._as_written, self._nulls
+        places = range(len(valued))
+        for line, cells in rows:
             try:
                 holder = document
                 if naming is not None and (column := cells[naming].strip()):
@@ -237,7 +236,9 @@ class CsvCatalog:
                     if len(columns) > COLUMN_LIMIT:
                         raise Refusal(f"The asset has more than {COLUMN_LIMIT:,} columns, the limit.")
                 for place in compress(places, cells):
-                    if not ((field := valued[place]) and (cell := text_of(cells[place]))):
+                    if not (field := valued[place]) or (cell := cells[place]) in nulls:
+                        continue
+                    if not (cell := text(unguard(cell) if cell[0] == "'" else cell)):
                         continue
                     if field in as_written and field not in holder:
                         holder[field] = cell
@@ -265,23 +266,21 @@ class CsvCatalog:
                 kinds = listed(map(quoted, field.kinds), "or")
                 raise self._rows.problem(line, f"Only an asset of kind {kinds} has `{field.name}`. Empty it.")
 
-    def _spelling(self, rows: list[_Row]) -> str:
-        """Choose among spellings of one name: the most frequent, whatever the order of the rows."""
-        if len({*map(itemgetter(1), rows)}) == 1:
-            return rows[0][1]
-        lines = {spelt: line for line, spelt, _ in reversed(rows)}
-        counts = Counter(spelt for _, spelt, _ in rows)
-        *others, leader = sorted(lines, key=lambda spelt: (counts[spelt], spelt))
-        if is_hand_made(self._rows.header):
+    def _joined(self, runs: list[_Run]) -> _Run:
+        """Join an asset's rows, under the most frequent spelling of its name, whatever their order."""
+        spellings: dict[str, list[_Row]] = {}
+        for spelt, rows in runs:
+            spellings.setdefault(spelt, []).extend(rows)
+        *others, leader = sorted(spellings, key=lambda spelt: (len(spellings[spelt]), spelt))
+        if others and is_hand_made(self._rows.header):
             # A warehouse may hold both spellings, but here they are one table.
-            rows[:] = [(line, leader, cells) for line, _, cells in rows]
-            return leader
+            return leader, [row for _, rows in runs for row in rows]
         for spelt in others:
             try:
-                self._clash(spelt, leader, lines[leader])
+                self._clash(spelt, leader, spellings[leader][0][0])
             except Refusal as refusal:
-                raise self._rows.problem(lines[spelt], refusal) from None
-        return leader
+                raise self._rows.problem(spellings[spelt][0][0], refusal) from None
+        return leader, spellings[leader]
 
     def _check_repeated(self, field: str, cell: str, rows: list[_Row]) -> None:
         """Allow an asset's field on column rows only if every row repeats it.
@@ -289,7 +288,7 @@ class CsvCatalog:
         Otherwise the owner of one column would gain the whole table.
         """
         place = self._fields.index(field)
-        if len({cells[place].strip() for _, _, cells in rows}) > 1:
+        if len({cells[place].strip() for _, cells in rows}) > 1:
             raise Refusal(
                 f"A column has no {field} of its own. Give the same on all of the asset's rows, "
                 f"or put {quoted(cell)} on a row whose `column` is empty."
@@ -331,9 +330,6 @@ class CsvCatalog:
                 f"{quoted(holder[field], 40)}. Keep one of them."
             )
 
-    def _parse_text(self, cell: str) -> str:
-        return "" if self._from_warehouse and cell in _NULLS else text(unguard(cell))
-
     def _parse_members(self, field: str, cell: str) -> list[str]:
         row = self._table[field]
         people = row.value_type is ValueType.PRINCIPAL
@@ -352,7 +348,7 @@ class CsvCatalog:
         self._values.leave_out(Path(self._rows.name), spelt, other)
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=16_384)
 def _column_name(cell: str) -> tuple[str, str]:
     """Return a column's name, and that without letter case. Tables repeat each other's column names."""
     column = name(unguard(cell))

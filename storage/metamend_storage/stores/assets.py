@@ -325,7 +325,7 @@ class SqlAssets(Store):
             for name in asset.document.get(UPSTREAM, ())
             for key in _upstream_keys(name)
         }
-        _LINK.run(self, [{"upstream": key, "asset_id": asset_id} for key, asset_id in edges])
+        _LINK.run(self, [{"upstream": key, "asset_id": asset_id} for key, asset_id in sorted(edges)])
 
 
 def _upstream_keys(name: str) -> tuple[str, ...]:
