@@ -43,7 +43,7 @@ def phrase(text: str) -> str:
 def words(text: str) -> set[str]:
     """Split text at separators. Each word is returned whole, and also split at CamelCase and numbers."""
     runs = _RUN.findall(unicodedata.normalize("NFKC", text))
-    return {word for run in runs for word in _words_of_run(run)}
+    return set().union(*map(_words_of_run, runs))
 
 
 @functools.lru_cache(maxsize=16_384)

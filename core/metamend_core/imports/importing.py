@@ -11,7 +11,7 @@ from metamend_core.catalog.update import ingest_assets
 from metamend_core.context import Context
 from metamend_core.imports.merge import Merged, merge
 from metamend_core.imports.renames import follow_renames
-from metamend_core.model.assets import BUILT_IN, Asset, name_key
+from metamend_core.model.assets import BUILT_IN, Asset
 from metamend_core.model.documents import COLUMNS, Document, Path, leaves
 from metamend_core.model.kept_values import path_key
 from metamend_core.ports.listings import Listing, Outline
@@ -127,11 +127,9 @@ def _beside_old_columns(cx: Context, plan: ImportPlan) -> Iterator[Successor]:
 
 
 def _locked(cx: Context, keys: Sequence[str]) -> dict[str, tuple[Asset | None, Mapping[str, Listing]]]:
-    # A key is a name backwards, so the key of a key is the name again, between dots.
-    names = [name_key(key)[1:-1] for key in keys]
-    assets = cx.db.assets.named(names, lock=True)
-    listings = cx.db.listings.of([asset.id for asset in assets])
-    found = {name_key(asset.name): (asset, listings.get(asset.id, {})) for asset in assets}
+    assets = cx.db.assets.by_key(keys, lock=True)
+    listings = cx.db.listings.of([asset.id for asset in assets.values()])
+    found = {key: (asset, listings.get(asset.id, {})) for key, asset in assets.items()}
     return {key: found.get(key, (None, {})) for key in keys}
 
 
@@ -139,7 +137,10 @@ def _plan(
     cx: Context, key: str, news: NewListings, asset: Asset | None, listings: Mapping[str, Listing]
 ) -> ImportPlan:
     said = {origin: listing.unpack(asset.document if asset else None) for origin, listing in listings.items()}
-    says = {origin: listing.unpack() if listing else None for origin, listing in news.items()}
+    says = {
+        origin: new and (new.unpack_after(listings[origin], said[origin]) if origin in said else new.unpack())
+        for origin, new in news.items()
+    }
     if asset and asset.source != BUILT_IN:
         filled = _fill_gaps(cx, asset, said, says)
         return ImportPlan(

@@ -48,7 +48,7 @@ def removed(old: Document, new: Document) -> Iterator[str]:
         for field, value in before.items():
             if field not in after:
                 yield from [field] * _size(value)
-            elif isinstance(value, dict) and not value.keys() <= after[field].keys():
+            elif value is not after[field] and isinstance(value, dict) and value.keys() - after[field].keys():
                 left = {member.casefold() for member in after[field]}
                 yield from (field for member in value if member.casefold() not in left)
 

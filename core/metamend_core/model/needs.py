@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 from msgspec import Struct
@@ -42,7 +42,7 @@ def _is_placeholder(text: str) -> bool:
     )
 
 
-class Need(Struct, frozen=True, omit_defaults=True):
+class Need(Struct, frozen=True, omit_defaults=True, dict=True):
     """A value that is asked for: one field of an asset, of one column, or of every column."""
 
     field: str
@@ -56,7 +56,7 @@ class Need(Struct, frozen=True, omit_defaults=True):
     confirm: bool = False
     """Whether it asks if the value is still right. Only a person's answer meets that."""
 
-    @property
+    @cached_property
     def fingerprint(self) -> str:
         """A key that is equal for two needs of the same field and column, used to find duplicates."""
         if self.deprecated_asset:
@@ -64,7 +64,7 @@ class Need(Struct, frozen=True, omit_defaults=True):
         suffix = "*" if self.every_column else "" if self.column is None else f"/{self.column.casefold()}"
         return f"{CONFIRM * self.confirm}need:{self.field}{suffix}"
 
-    @property
+    @cached_property
     def is_value(self) -> bool:
         """Whether a value in the document meets it. Test results and lineage decide the others."""
         return not self.deprecated_asset and self != PASSING_TESTS

@@ -24,6 +24,10 @@ class Assets(Protocol):
     def named(self, names: Collection[str], *, lock: bool = False) -> list[Asset]:
         """Find assets by full name, ignoring letter case. Gone assets are included."""
 
+    @unrestricted_only
+    def by_key(self, keys: Collection[str], *, lock: bool = False) -> dict[str, Asset]:
+        """Like `named`, for a caller that has the name keys."""
+
     def referred(self, source: str, refs: Collection[str], *, lock: bool = False) -> list[Asset]:
         """Find assets by their identifier in the source. Gone assets are included."""
 

@@ -2,15 +2,16 @@
 
 import hashlib
 from collections.abc import Collection, Mapping, Sequence
-from typing import Protocol, Self
+from typing import Any, Protocol, Self
 
 import msgspec
-from msgspec import Struct
+from msgspec import Raw, Struct
 
 from metamend_core.model.documents import COLUMNS, Document
 from metamend_core.ports.visibility import unrestricted_only
 
-_decode = msgspec.json.Decoder(Document).decode
+_decode = msgspec.json.Decoder(Any).decode
+_by_field = msgspec.json.Decoder(dict[str, Raw]).decode
 
 
 class Outline(Struct, frozen=True, gc=False):
@@ -46,6 +47,19 @@ class Listing(Struct, frozen=True, gc=False):
     def unpack(self, likely: Document | None = None) -> Document:
         """Return the document. If it is the `likely` one, that is shared, which is quicker than a copy."""
         return likely if likely and msgspec.json.encode(likely) == self.packed else _decode(self.packed)
+
+    def unpack_after(self, older: "Listing", said: Document) -> Document:
+        """Return the document. It shares with `said`, the older listing's, the fields that have not changed."""
+        was = _by_field(older.packed)
+        return {f: said[f] if was.get(f) == raw else _decode(raw) for f, raw in _by_field(self.packed).items()}
+
+    def differing(self, other: "Listing") -> tuple[Document, Document]:
+        """Return both documents without the fields that are the same in both."""
+        ours, theirs = _by_field(self.packed), _by_field(other.packed)
+        return (
+            {field: _decode(raw) for field, raw in ours.items() if theirs.get(field) != raw},
+            {field: _decode(raw) for field, raw in theirs.items() if ours.get(field) != raw},
+        )
 
 
 @unrestricted_only

@@ -48,7 +48,7 @@ async def compare(runner: Runner, origin: str, before: Mapping[str, Outline], no
     org, unread = await runner.read(lambda cx: cx.org), []
     for batch in sliced(changed if before else [], _BATCH):
         for key, files in (await runner.read(importing.listings_of, batch)).items():
-            if origin in files:
+            if origin in files and _may_lose(files[origin], key, now):
                 old, said = files[origin].unpack(), now.listings[key].unpack()
                 if (mended := _with_last_readable(org, old, said, key, now)) != said:
                     said, news[key] = mended, Listing.of(mended).with_id(now.listings[key].outline.table_id)
@@ -76,6 +76,12 @@ async def compare(runner: Runner, origin: str, before: Mapping[str, Outline], no
         gone += (shape(files[origin]) for files in listings if origin in files)
     renames = await recognise(runner, gone, map(shape, added)) if added else {}
     return Difference(news | dict.fromkeys(dropped), lost, notes, renames)
+
+
+def _may_lose(old: Listing, key: str, now: Contents) -> bool:
+    """Whether an asset's new listing blanks a value, or gives one that cannot be read."""
+    unreadable = (key, "tier") in now.unreadable or (key, "owners") in now.unreadable
+    return unreadable or any(shrinkage.blanked(*old.differing(now.listings[key])))
 
 
 def _ids_hold(before: Mapping[str, Outline], now: Contents, changed: Iterable[str]) -> bool:

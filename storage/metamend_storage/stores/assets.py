@@ -111,7 +111,7 @@ def _lockable(statement: Select[Any]) -> dict[bool, Select[Any]]:
 
 _ONE = _lockable(_WHOLE.where(_a.id == bindparam("id")))
 _SEVERAL = _lockable(_WHOLE.where(_a.id.in_(_VALUES)))
-_NAMED = _lockable(_WHOLE.where(_a.key.in_(_VALUES)))
+_NAMED = _lockable(_WHOLE.add_columns(_a.key).where(_a.key.in_(_VALUES)))
 _REFERRED = _lockable(_WHOLE.where(_a.source == bindparam("source"), _a.ref.in_(_VALUES)))
 _AFTER = _lockable(_WHOLE.where(_a.id > bindparam("id"), ~_a.gone).limit(bindparam("limit")))
 _ENDING = (
@@ -206,7 +206,10 @@ class SqlAssets(Store):
         return [*map(_asset, self.rows_for(_SEVERAL[lock], sorted(ids)))]
 
     def named(self, names: Collection[str], *, lock: bool = False) -> list[Asset]:
-        return [*map(_asset, self.rows_for(_NAMED[lock], list({name_key(name) for name in names})))]
+        return [*self.by_key({*map(name_key, names)}, lock=lock).values()]
+
+    def by_key(self, keys: Collection[str], *, lock: bool = False) -> dict[str, Asset]:
+        return {row[-1]: _asset(row[:-1]) for row in self.rows_for(_NAMED[lock], list(keys))}
 
     def referred(self, source: str, refs: Collection[str], *, lock: bool = False) -> list[Asset]:
         return [*map(_asset, self.rows_for(_REFERRED[lock], list(refs), source=source))]
