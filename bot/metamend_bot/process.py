@@ -1,26 +1,12 @@
-"""Process setup: memory, logging, and the signals that stop it."""
+"""Process setup: logging, and the signals that stop it."""
 
 import asyncio
-import ctypes
 import logging
-import platform
 import signal
 import sys
 
 from aiohttp.http import HttpProcessingError
 from pythonjsonlogger.json import JsonFormatter
-
-_M_ARENA_MAX = -8
-
-
-def share_one_heap() -> None:
-    """Make all threads allocate from one heap. Call it before any is started.
-
-    glibc otherwise gives each thread an arena, which keeps its own peak: the index's writer starts threads
-    for every batch, and each reader takes its turn at the large jobs. Under the GIL they seldom contend.
-    """
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
 def start_logging(level: str) -> None:

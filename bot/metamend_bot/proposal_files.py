@@ -16,7 +16,7 @@ from metamend_core.model.fields import Field, Fields
 from metamend_core.proposals.diff import Cells
 from metamend_core.proposals.from_file import Edited, FileEntry, Patched
 from metamend_core.proposals.json_patch import Operations
-from metamend_storage.files.csv_catalog import CsvCatalog
+from metamend_storage.files.csv_catalog import CsvCatalog, Row
 from metamend_storage.files.csv_rows import CsvRows
 from metamend_storage.files.values import Values
 
@@ -58,10 +58,9 @@ class _Export(CsvCatalog):
             own = {field.name: None for field in present} if document.pop(_OWN_ROW) else {}
             yield Cells(document.pop("name"), {None: own | document, **rows})
 
-    def _document(self, rows: list[tuple[int, str, list[str]]]) -> Document:
-        column = self._fields.index("column") if "column" in self._fields else None
-        own_row = column is None or any(not cells[column].strip() for _, _, cells in rows)
-        return super()._document(rows) | {_OWN_ROW: own_row}
+    def _document(self, asset: str, rows: list[Row]) -> Document:
+        own_row = self._column is None or any(not cells[self._column].strip() for _, cells in rows)
+        return super()._document(asset, rows) | {_OWN_ROW: own_row}
 
 
 def read(path: Path, base: Path | None, fields: Fields) -> tuple[list[FileEntry], list[str]]:

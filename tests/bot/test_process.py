@@ -6,7 +6,7 @@ import pytest
 
 ALLOCATE_IN_A_THREAD = """
 import ctypes, sys, threading
-from metamend_bot.process import share_one_heap
+from metamend_bot.cli import share_one_heap
 if sys.argv[1] == "shared":
     share_one_heap()
 thread = threading.Thread(target=bytearray, args=[10_000])

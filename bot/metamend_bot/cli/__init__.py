@@ -1,9 +1,11 @@
 """The `metamend` command. Each module in `commands` is one subcommand, loaded when it is called."""
 
 import atexit
+import ctypes
 import gc
 import importlib
 import pkgutil
+import platform
 from collections import Counter
 from typing import Any
 
@@ -11,9 +13,22 @@ import click
 
 from metamend_bot.cli import commands
 
+_M_ARENA_MAX = -8
+
+
+def share_one_heap() -> None:
+    """Make all threads allocate from one heap. Call it before any is started.
+
+    glibc otherwise gives each thread an arena, which keeps its own peak: the index's writer starts threads
+    for every batch, and each reader takes its turn at the large jobs. Under the GIL they seldom contend.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+
 
 class _Commands(click.Group):
     def main(self, *args: Any, **kwargs: Any) -> Any:
+        share_one_heap()
         # Collect garbage less often: loading modules and catalogs makes many objects and few cycles.
         gc.set_threshold(50_000)
         # Otherwise Python spends a tenth of a short command on collecting them as it exits.

@@ -137,10 +137,12 @@ def _plan(
     cx: Context, key: str, news: NewListings, asset: Asset | None, listings: Mapping[str, Listing]
 ) -> ImportPlan:
     said = {origin: listing.unpack(asset.document if asset else None) for origin, listing in listings.items()}
-    says = {
-        origin: new and (new.unpack_after(listings[origin], said[origin]) if origin in said else new.unpack())
-        for origin, new in news.items()
-    }
+    says: dict[str, Document | None] = dict.fromkeys(news)
+    for origin, new in news.items():
+        if new:
+            says[origin] = (
+                new.unpack_after(listings[origin], said[origin]) if origin in said else new.unpack()
+            )
     if asset and asset.source != BUILT_IN:
         filled = _fill_gaps(cx, asset, said, says)
         return ImportPlan(

@@ -49,9 +49,11 @@ class Listing(Struct, frozen=True, gc=False):
         return likely if likely and msgspec.json.encode(likely) == self.packed else _decode(self.packed)
 
     def unpack_after(self, older: "Listing", said: Document) -> Document:
-        """Return the document. It shares with `said`, the older listing's, the fields that have not changed."""
+        """Return the document, sharing its unchanged fields with `said`, the older listing's."""
         was = _by_field(older.packed)
-        return {f: said[f] if was.get(f) == raw else _decode(raw) for f, raw in _by_field(self.packed).items()}
+        return {
+            f: said[f] if was.get(f) == raw else _decode(raw) for f, raw in _by_field(self.packed).items()
+        }
 
     def differing(self, other: "Listing") -> tuple[Document, Document]:
         """Return both documents without the fields that are the same in both."""

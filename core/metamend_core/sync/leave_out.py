@@ -6,6 +6,7 @@ That one gives the folded asset its values and takes its writes, for as long as 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 import msgspec
+from more_itertools import constrained_batches
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -43,10 +44,10 @@ class Sieve:
                 passed.append(record)
         return passed
 
-    def dated(self) -> Iterator[list[Record]]:
-        """Yield the records that were held back, in groups that may be folded together."""
-        for group in self._dated.values():
-            yield [msgspec.json.decode(packed, type=Record) for packed in group]
+    def dated(self, size: int) -> Iterator[list[list[Record]]]:
+        """Yield the held-back records, about `size` at a time, in groups that may be folded together."""
+        for groups in constrained_batches(self._dated.values(), size, strict=False):
+            yield [[msgspec.json.decode(packed, type=Record) for packed in group] for group in groups]
 
 
 class Folding(Struct, frozen=True):
@@ -58,12 +59,24 @@ class Folding(Struct, frozen=True):
     """The folded asset's id and its new ref, if the shard that stood for it is gone."""
 
 
-def fold(cx: Context, source: str, records: Sequence[Record], *, complete: bool) -> Folding:
-    """Fold the dated tables of one name. `complete` says that the source has no others."""
+def fold(cx: Context, source: str, groups: Sequence[Sequence[Record]], *, complete: bool) -> list[Folding]:
+    """Fold each group of dated tables of one name. `complete` says that the source has no others."""
+    names = [str(shards.folded_name(group[0].document["name"])) for group in groups]
+    spellings = [(name, f"{source}.{name}") for name in names]
+    found = cx.db.assets.named([each for both in spellings for each in both])
+    wholes = {name_key(asset.name): asset for asset in found if asset.source == source and not asset.gone}
+    foldings = []
+    for group, (name, prefixed) in zip(groups, spellings, strict=True):
+        whole = wholes.get(name_key(name)) or wholes.get(name_key(prefixed))
+        enough = whole or len(group) >= shards.FEWEST
+        foldings.append(_fold(cx, source, group, name, whole, complete) if enough else Folding(list(group)))
+    return foldings
+
+
+def _fold(
+    cx: Context, source: str, records: Sequence[Record], name: str, whole: Asset | None, complete: bool
+) -> Folding:
     by_ref = {record.ref: record for record in records}
-    name = str(shards.folded_name(records[0].document["name"]))
-    named = cx.db.assets.named([name, f"{source}.{name}"])
-    whole = next((asset for asset in named if asset.source == source and not asset.gone), None)
     stored = {str(asset.ref): asset for asset in cx.db.assets.referred(source, by_ref)}
     live = {ref: asset for ref, asset in stored.items() if not asset.gone and asset != whole}
     documents = {ref: record.document for ref, record in by_ref.items() if len(record.domains) < 2}

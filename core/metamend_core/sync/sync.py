@@ -345,20 +345,19 @@ class _Run:
 
     async def fold_shards(self, holdback: Holdback | None = None, *, complete: bool) -> None:
         """Store the dated tables that the sieve has held back, folding those that are shards."""
-        records: list[Record] = []
-        for dated in self.sieve.dated():
-            folding = await self.runner.read(leave_out.fold, self.source.name, dated, complete=complete)
-            if folding.moved:
-                await self.runner.write(leave_out.move_to_shard, *folding.moved)
-            records += folding.records
-            self._left_out.update(folding.withdrawn)
-            self.report.folded += len(dated) - len(folding.records)
-            while len(records) >= BATCH:
-                await self.ingest(records[:BATCH], holdback, defer_new=not self._first)
-                del records[:BATCH]
-        await self.ingest(records, holdback, defer_new=not self._first)
+        name = self.source.name
+        for groups in self.sieve.dated(BATCH):
+            records: list[Record] = []
+            for folding in await self.runner.read(leave_out.fold, name, groups, complete=complete):
+                if folding.moved:
+                    await self.runner.write(leave_out.move_to_shard, *folding.moved)
+                records += folding.records
+                self._left_out.update(folding.withdrawn)
+            self.report.folded += sum(map(len, groups)) - len(records)
+            for batch in sliced(records, BATCH):
+                await self.ingest(batch, holdback, defer_new=not self._first)
         for ids in sliced(sorted(self._left_out - self._seen), BATCH):
-            await self.runner.write(leave_out.withdraw, self.source.name, ids)
+            await self.runner.write(leave_out.withdraw, name, ids)
 
     async def conclude(self) -> None:
         """Store the query counts, read the doubtful assets again, and import the source's suggestions.

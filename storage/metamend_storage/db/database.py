@@ -98,7 +98,7 @@ class Postgres(SqlDatabase):
         try:
             with self.engine.begin() as connection:
                 transaction = SqlTransaction(connection, self._rosters)
-                result = work(transaction)
+                result = transaction.run(work)
                 committing = True
             return result, transaction.queued
         except (LostRace, DBAPIError) as error:
@@ -201,7 +201,7 @@ class Sqlite(SqlDatabase):
             changes = driver.total_changes
             try:
                 with transaction.attempt() if savepoints else nullcontext():
-                    written.append(_Written(write.answer, write.work(transaction), None))
+                    written.append(_Written(write.answer, transaction.run(write.work), None))
             except Exception as error:
                 # A full disk makes SQLite roll back the whole transaction, and with it the writes before.
                 if not driver.in_transaction:

@@ -92,6 +92,7 @@ class RosterCache:
 
 class _SearchIndex(Protocol):
     def index(self, *, added: Sequence[Asset], removed: Sequence[Asset]) -> None: ...
+    def flush(self) -> None: ...
 
 
 class _CampaignProgress(Protocol):

@@ -1,8 +1,9 @@
 """One transaction, with the stores that work in it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
+from typing import TypeVar
 
 from sqlalchemy import Connection, text
 from sqlalchemy.exc import DBAPIError, InvalidRequestError
@@ -35,6 +36,8 @@ from metamend_storage.stores.suggestions import SqlSuggestions
 from metamend_storage.stores.syncs import SqlSyncs
 from metamend_storage.stores.tasks import SqlTasks
 from metamend_storage.stores.tokens import SqlTokens
+
+T = TypeVar("T")
 
 # One name for all savepoints: they nest, and the driver can keep the statements prepared.
 _SAVE, _UNDO, _RELEASE = (text(f"{verb} attempt") for verb in ("SAVEPOINT", "ROLLBACK TO", "RELEASE"))
@@ -74,12 +77,20 @@ class SqlTransaction:
     tokens = cached_property(SqlTokens)
     suggestions = cached_property(SqlSuggestions)
 
+    def run(self, work: Callable[["SqlTransaction"], T]) -> T:
+        """Do some work, and then the writes that stores have put off."""
+        result = work(self)
+        self.search.flush()
+        return result
+
     @contextmanager
     def attempt(self) -> Iterator[None]:
+        self.search.flush()
         execute(self.connection, _SAVE, {})
         try:
             yield
         except Exception:
+            self.search.pending.clear()
             # This fails where the database has ended the whole transaction, and the cause matters more.
             with suppress(DBAPIError, InvalidRequestError):
                 execute(self.connection, _UNDO, {})

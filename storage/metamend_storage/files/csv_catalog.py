@@ -39,9 +39,9 @@ _ID = re.compile(r"(?=.*[1-9])([\w-]{1,100})(?:\.0)?")
 """Not NULL, and not what a spreadsheet has rounded to 1.2E+11."""
 _ROLES = re.compile(r"(.*\S) \[([^\[\]]*)\]", re.DOTALL)
 
-_Row = tuple[int, Sequence[str]]
+Row = tuple[int, Sequence[str]]
 """A line number, and the cells under the headers that are no part of the asset's name."""
-_Run = tuple[str, list[_Row]]
+_Run = tuple[str, list[Row]]
 """An asset's name, and neighbouring rows that spell it so."""
 
 
@@ -98,7 +98,8 @@ class CsvCatalog:
         self._values.notes += self._rows.notes
         decode = msgspec.msgpack.Decoder(_Run).decode
         for key in list(gathered):
-            yield self._document([*map(decode, gathered.pop(key))])
+            runs = [*map(decode, gathered.pop(key))]
+            yield self._document(*(runs[0] if len(runs) == 1 else self._joined(runs)))
 
     def _gather(self) -> dict[str, list[bytes]]:
         """Group the rows by asset. They are kept encoded, as a million row objects would take a gigabyte."""
@@ -121,13 +122,13 @@ class CsvCatalog:
             )
         return gathered
 
-    def _runs(self) -> Iterator[tuple[list[str], list[_Row]]]:
+    def _runs(self) -> Iterator[tuple[list[str], list[Row]]]:
         """Yield neighbouring rows that name the same table, after all the cells of the first."""
         places = [self._places[field] for field in self._fields]
         others = itemgetter(*places) if len(places) > 1 else lambda cells: [cells[p] for p in places]
         naming, table = itemgetter(*self._naming), self._naming[-1]
         first: list[str] = []
-        rows: list[_Row] = []
+        rows: list[Row] = []
         named = None
         for line, cells in self._live_rows():
             if naming(cells) != named:
@@ -211,8 +212,7 @@ class CsvCatalog:
         kind = cells[self._places["kind"]] if "kind" in self._places else ""
         return kind.strip(". ").lower() in ("", "table", "view")
 
-    def _document(self, runs: list[_Run]) -> Document:
-        asset, rows = runs[0] if len(runs) == 1 else self._joined(runs)
+    def _document(self, asset: str, rows: list[Row]) -> Document:
         if "position" in self._places:
             place = self._fields.index("position")
             rows.sort(key=lambda row: row[1][place].strip().zfill(9))
@@ -268,7 +268,7 @@ class CsvCatalog:
 
     def _joined(self, runs: list[_Run]) -> _Run:
         """Join an asset's rows, under the most frequent spelling of its name, whatever their order."""
-        spellings: dict[str, list[_Row]] = {}
+        spellings: dict[str, list[Row]] = {}
         for spelt, rows in runs:
             spellings.setdefault(spelt, []).extend(rows)
         *others, leader = sorted(spellings, key=lambda spelt: (len(spellings[spelt]), spelt))
@@ -282,7 +282,7 @@ class CsvCatalog:
                 raise self._rows.problem(spellings[spelt][0][0], refusal) from None
         return leader, spellings[leader]
 
-    def _check_repeated(self, field: str, cell: str, rows: list[_Row]) -> None:
+    def _check_repeated(self, field: str, cell: str, rows: list[Row]) -> None:
         """Allow an asset's field on column rows only if every row repeats it.
 
         Otherwise the owner of one column would gain the whole table.

@@ -254,9 +254,7 @@ class SqlAssets(Store):
         self._link(added)
         self._mark_for_search(added)
         _MENTION.run(self, _mention_rows((asset, _mentions(asset)) for asset in added))
-        self.transaction.search.index(
-            added=[a for a in added if not a.gone], removed=[a for a in added if a.gone]
-        )
+        self.transaction.search.index(added=[a for a in added if not a.gone], removed=added)
         return added
 
     def save(self, versions: Sequence[tuple[Asset, Asset]]) -> None:

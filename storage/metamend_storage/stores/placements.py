@@ -40,6 +40,7 @@ _reading = threading.Lock()
 
 class SqlPlacements(Store):
     def within(self, domains: frozenset[str], placer: Placer) -> frozenset[int]:
+        self.transaction.search.flush()
         stamps = {(row.id, row.stamp) for row in self.run(_STAMPS)}
         with _reading:
             known = _known.get(self.connection.engine)

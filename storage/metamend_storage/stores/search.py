@@ -2,17 +2,17 @@
 
 import secrets
 import threading
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from weakref import WeakKeyDictionary
 
 import msgspec
+from more_itertools import map_reduce
 from sqlalchemy import BigInteger, Column, Engine, LargeBinary, Table, bindparam, select, update
 
 from metamend_core.catalog.search import Query
 from metamend_core.model.assets import Asset, AssetName
 from metamend_core.ports.search import NameMatch, SearchFilter, TextIndex
-from metamend_storage.db.sql import Id, Store, metadata, upsert
+from metamend_storage.db.sql import Id, Store, StoreTransaction, metadata, upsert
 from metamend_storage.stores.assets import SqlAssets
 from metamend_storage.stores.search_blocks import SPAN, Block
 from metamend_storage.stores.search_index import Index
@@ -40,6 +40,11 @@ _copying = threading.Lock()
 
 
 class SqlSearch(Store):
+    def __init__(self, transaction: StoreTransaction) -> None:
+        super().__init__(transaction)
+        self.pending: dict[int, AssetName | None] = {}
+        """By asset id, the changes that are not in the blocks yet. None is a removal."""
+
     def find(self, text: str, limit: int, where: SearchFilter | None = None) -> list[AssetName]:
         return self._current().find(Query(text), limit, where, SqlAssets(self.transaction))
 
@@ -59,18 +64,17 @@ class SqlSearch(Store):
         return text_index_of(self).catch_up(self)
 
     def index(self, *, added: Sequence[Asset], removed: Sequence[Asset]) -> None:
-        leaving: defaultdict[int, set[int]] = defaultdict(set)
-        coming: defaultdict[int, list[AssetName]] = defaultdict(list)
-        for asset in (*removed, *added):
-            leaving[asset.id // SPAN].add(asset.id)
-        for asset in added:
-            if not asset.gone:
-                coming[asset.id // SPAN].append(AssetName(asset.id, asset.name, asset.kind, asset.title))
+        self.pending |= dict.fromkeys(asset.id for asset in removed)
+        self.pending |= {a.id: AssetName(a.id, a.name, a.kind, a.title) for a in added}
+
+    def flush(self) -> None:
+        """Rewrite the blocks. Writers take turns at a block, so this is left to the end of a transaction."""
+        pending, self.pending = self.pending, {}
         # Lock blocks in order, so that two batches cannot deadlock.
-        for number in sorted(leaving):
+        for number, ids in sorted(map_reduce(pending, lambda asset_id: asset_id // SPAN).items()):
             block = self._lock(number)
-            block.remove(leaving[number])
-            block.add(coming[number])
+            block.remove(ids)
+            block.add([*filter(None, map(pending.get, ids))])
             self.run(_SAVE, {"block_id": number, **_row(block)})
 
     def _lock(self, number: int) -> Block:
@@ -80,6 +84,7 @@ class SqlSearch(Store):
         return _block.decode(body)
 
     def _current(self) -> Index:
+        self.flush()
         stamps = {row.id: row.stamp for row in self.run(_STAMPS)}
         with _copying:
             held, index = _copies.get(self.connection.engine) or ({}, Index({}))

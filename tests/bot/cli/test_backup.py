@@ -42,7 +42,8 @@ async def test_a_damaged_database_gets_one_line(job, database, database_url):
         connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
         page = connection.exec_driver_sql("SELECT rootpage FROM sqlite_master WHERE name = 'assets'").scalar()
     damaged = bytearray(await asyncio.to_thread(Path(make_url(database_url).database).read_bytes))
-    damaged[(page - 1) * 4096 : page * 4096] = bytes(4096)
+    size = int.from_bytes(damaged[16:18])
+    damaged[(page - 1) * size : page * size] = bytes(size)
     (job["cwd"] / "metamend.db").write_bytes(damaged)
     for arguments in (("backup", "saved"), ("show", "orders")):
         code, _, errors = await metamend(*arguments, cwd=job["cwd"])

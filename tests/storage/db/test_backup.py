@@ -74,7 +74,8 @@ async def test_a_backup_that_is_cut_or_has_lost_a_page_is_refused(company, datab
     back_up(database.engine, tmp_path / "backup")
     whole = (tmp_path / "backup").read_bytes()
     cut = [whole[:-lost] for lost in (1, 10, 200, 4095, 4096, 8192, len(whole) // 2)]
-    holed = [whole[:at] + bytes(4096) + whole[at + 4096 :] for at in range(0, len(whole), 5 * 4096)]
+    page = int.from_bytes(whole[16:18])
+    holed = [whole[:at] + bytes(page) + whole[at + page :] for at in range(0, len(whole), 5 * page)]
     with closing(open_database(f"sqlite:///{tmp_path / 'new.db'}")) as new:
         for content in (*cut, *holed):
             (tmp_path / "damaged").write_bytes(content)

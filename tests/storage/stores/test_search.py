@@ -1,4 +1,5 @@
 import asyncio
+from contextlib import suppress
 
 import pytest
 from hypothesis import given
@@ -175,6 +176,21 @@ async def test_a_write_that_is_rolled_back_is_forgotten(database):
         await database.write(fail)
     await add(database, "shop.refunds")
     assert await find(database, "shop") == ["shop.refunds"]
+
+
+@on_both_databases
+async def test_a_savepoint_undoes_its_own_names_alone(database):
+    def write(db):
+        db.assets.add([Asset(document={"name": "shop.before"})])
+        with suppress(ValueError), db.attempt():
+            db.assets.add([Asset(document={"name": "shop.undone"})])
+            raise ValueError
+        [first] = db.assets.named(["shop.before"])
+        db.assets.save([(first, second := replace(first, document={"name": "shop.renamed"}))])
+        db.assets.save([(second, replace(first, document={"name": "shop.again"}))])
+
+    await database.write(write)
+    assert await find(database, "shop") == ["shop.again"]
 
 
 @on_both_databases

@@ -7,7 +7,7 @@ import click
 import uvloop
 
 from metamend_bot.cli.console import run
-from metamend_bot.process import share_one_heap, start_logging, stop_signal
+from metamend_bot.process import start_logging, stop_signal
 from metamend_bot.settings import from_environment
 from metamend_bot.wiring import installation
 
@@ -17,7 +17,6 @@ log = logging.getLogger(__name__)
 @click.command("serve")
 def command() -> None:
     """Run the bot, until SIGINT or SIGTERM."""
-    share_one_heap()
     run(_serve(), uvloop.new_event_loop)
 
 

@@ -8,8 +8,6 @@ import html.entities
 import re
 from collections.abc import Callable
 
-from markdownify import MarkdownConverter
-
 _HTML = re.compile(r"<(p|div|h[1-6]|ul|ol|pre|table|blockquote)[\s>]", re.IGNORECASE)
 _ONE_PARAGRAPH = re.compile(r"<p>([^<]*)</p>")
 _TAG = re.compile(r"<[^<>]*>")
@@ -28,9 +26,11 @@ _TABLE_RULE = re.compile(r"-:? ?\||\| ?:?-")
 
 def readable(stored: str | None) -> str:
     text = (stored or "").strip()
-    if plain := _ONE_PARAGRAPH.fullmatch(text):
-        return _decoded(plain[1]).strip()
-    if _HTML.match(text):
+    if text[:1] == "<" and _HTML.match(text):
+        if plain := _ONE_PARAGRAPH.fullmatch(text):
+            return _decoded(plain[1]).strip()
+        from markdownify import MarkdownConverter  # It is slow to load.
+
         converter = MarkdownConverter(
             heading_style="atx", bullets="-", escape_asterisks=False, escape_underscores=False
         )
@@ -39,7 +39,7 @@ def readable(stored: str | None) -> str:
         except RecursionError:
             # One very deeply nested description must not break every sync.
             return _decoded(_TAG.sub(" ", text)).strip()
-    return (_outside_code(_decoded, text) if "&" in text or _SANITIZED_BRACE in text else text).strip()
+    return _outside_code(_decoded, text).strip() if "&" in text or _SANITIZED_BRACE in text else text
 
 
 def storable(text: str) -> str:
