@@ -15,8 +15,9 @@ def print_renames(renamed: Mapping[str, str], restricted_like: Mapping[str, str]
         (f"{old} is now {new}" for old, new in renamed.items()),
     )
     print_section(
-        f"New assets that look like restricted ones, and are restricted too: {len(restricted_like):,}",
-        (f"{new} is like {old}" for new, old in restricted_like.items()),
+        f"New assets that are restricted, as each may be a restricted one, renamed or copied: "
+        f"{len(restricted_like):,}",
+        (f"{new} may be {old}" for new, old in restricted_like.items()),
     )
 
 

@@ -22,6 +22,7 @@ from metamend_core.sync import local_fields
 _DOMAIN = ("domain",)
 _ORIGIN = "policy:restricted"
 _WOULD_LEAVE = " would take it out of a restricted domain. It stays hidden unless you agree."
+_LOOKALIKE = "It may be one of this domain’s assets, renamed or copied."
 _OUTDATED = "The file or source no longer asks for this move."
 
 
@@ -85,9 +86,9 @@ def hold_like(cx: Context, asset: Asset, former: Asset) -> Asset:
 
 
 def ask_to_release(cx: Context, versions: Sequence[tuple[Asset, Asset]]) -> None:
-    """Ask the stewards whether held assets may be where their file or source has them."""
+    """Ask the stewards whether the assets of `hold_like` may be where their file or source has them."""
     for said, held in versions:
-        _ask_stewards(cx, held, said)
+        _ask_stewards(cx, held, said, _LOOKALIKE)
 
 
 def staying_in(org: Org, before: Asset | None, after: Asset) -> str | None:
@@ -144,11 +145,11 @@ def _pinned(asset: Asset, domain: str | None) -> Asset:
     return local_fields.with_domain_held(asset, change)
 
 
-def _ask_stewards(cx: Context, held: Asset, said: Asset) -> None:
+def _ask_stewards(cx: Context, held: Asset, said: Asset, *why: str) -> None:
     origin = "An import" if held.source == BUILT_IN else f"The source {held.source}"
     change = Change(
         (Edit(_DOMAIN, held.document.get("domain"), cx.org.domain_of(said.document)),),
-        notes=(origin + _WOULD_LEAVE,),
+        notes=(*why, origin + _WOULD_LEAVE),
         local_paths=() if held.source == BUILT_IN else (_DOMAIN,),
     )
     live = (task for task in cx.db.tasks.live_on([held.id]) if isinstance(task, ChangeRequest))

@@ -4,7 +4,7 @@ import re
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from itertools import groupby
+from itertools import groupby, product
 from operator import itemgetter
 from typing import Self, TypeVar
 
@@ -24,6 +24,8 @@ _COMMON = re.compile(
 """Columns that unrelated tables share: keys, times, what loaders add, and the likes of `name`."""
 _MOST_SHARING = 20
 """A column that more tables of one schema have is common too."""
+_ANY, _NONE = "\0", ""
+"""These stand for any columns of a new table, and for none. No column has such a name."""
 
 
 class Shape(Struct, frozen=True, gc=False):
@@ -86,6 +88,28 @@ def copies(originals: Sequence[Shape], new: Sequence[Shape]) -> list[tuple[list[
     return groups
 
 
+def possible_successors(gone: Iterable[Shape], new: Iterable[Shape]) -> list[tuple[list[str], list[str]]]:
+    """Return the groups of old and new names, in one schema or of one name, that may be the same table.
+
+    The new tables have one of an old one's own columns, or any if it has just common ones. A table without
+    columns may be any other.
+    """
+    groups: dict[Hashable, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
+    for old in gone:
+        for clue in product(_places_of(old), (*(own_columns(old) or old.columns or [_ANY]), _NONE)):
+            groups[clue][0].append(old.name)
+    for shape in new if groups else ():
+        for clue in product(_places_of(shape), (*(shape.columns or [_NONE]), _ANY)):
+            if clue in groups:
+                groups[clue][1].append(shape.name)
+    return [group for group in groups.values() if all(group)]
+
+
+def _places_of(shape: Shape) -> tuple[Hashable, Hashable]:
+    """A table's schema and its own name. A rename mostly keeps one of them."""
+    return shape.parts[:-1], shape.parts[-1]
+
+
 def own_columns(shape: Shape) -> list[str]:
     """Return the columns that say what a table is about."""
     return [column for column in shape.columns if not _COMMON.fullmatch(column)]
@@ -94,8 +118,11 @@ def own_columns(shape: Shape) -> list[str]:
 def _near_copies(
     originals: Sequence[Shape], new: Sequence[Shape]
 ) -> Iterator[tuple[list[Shape], list[Shape]]]:
-    """Yield the new tables that would pass for a renamed original, and share two of its own columns."""
-    for key in _KEYS[-2:]:
+    """Yield the new tables that would pass for a renamed original, and share two of its own columns.
+
+    They are sought by name, by schema and anywhere, since fewer columns are common in a smaller group.
+    """
+    for key in (*_KEYS[-2:], lambda _: True):
         for olds, news in _groups(originals, new, key):
             having: dict[str, list[Shape]] = defaultdict(list)
             for old in olds:

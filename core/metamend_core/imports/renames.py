@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Mapping
 from datetime import datetime, timedelta
 
 from more_itertools import chunked
+from msgspec import Struct
 
 from metamend_core.access import restrictions
 from metamend_core.access.org import EVERYONE
@@ -21,46 +22,78 @@ from metamend_core.suggestions.renames import Successor, suggest
 
 WINDOW = timedelta(days=30)
 """How far apart the going of an old name and the coming of a new one may be."""
+_SOON = timedelta(days=1)
+"""The same, for a new table that is restricted just because nothing shows that it is another one."""
 _COLUMNS_OF_A_COPY = 4
 """With fewer, the same columns restrict a table only if they are not all common ones, as `id, name` are."""
 _LONGEST_RUN = timedelta(hours=1)
 _BATCH, _EVENTS_READ = 500, 1_000
 
 
-async def recognise(runner: Runner, gone: Iterable[Shape], new: Iterable[Shape]) -> dict[str, Rename]:
+class Candidates(Struct, frozen=True):
+    """The ids of the assets that a new one may be, besides those that go in the same run."""
+
+    went: Collection[int]
+    just_went: Collection[int]
+    restricted: Collection[int]
+
+    def __len__(self) -> int:
+        return len(self.went) + len(self.restricted)
+
+
+def candidates(cx: Context) -> Candidates:
+    hidden = cx.org.hidden_from(EVERYONE)
+    restricted = cx.db.placements.within(hidden, cx.org.placer) if hidden else frozenset()
+    went = cx.db.assets.went_since(cx.now - WINDOW)
+    lately = cx.db.assets.went_since(cx.now - _SOON) if went and restricted else ()
+    return Candidates(went, restricted.intersection(lately), restricted)
+
+
+async def recognise(
+    runner: Runner, gone: Iterable[Shape], new: Iterable[Shape], among: Candidates
+) -> dict[str, Rename]:
     """Return the likely renames, by the new name's key. `gone` has the assets that go in this run.
 
     Where it is unclear which of several assets one was, it follows the most restricted, and gets no values.
     """
     gone = list(gone)
-    went, restricted = await runner.read(_other_candidates)
-    if not (gone or went or restricted):
+    if not (gone or among):
         return {}
     new = list(new)
     clear, unclear = likeness.renamed_tables(gone, new)
     found = {name_key(name): rename for name, rename in clear.items()}
     found = await _strictest(runner, unclear) | found
-    rest = {name_key(shape.name): shape for shape in new if shape.columns}
-    for batch in chunked([*rest] if went or restricted else (), _BATCH):
+    rest = {key: shape for shape in new if (key := name_key(shape.name)) not in found}
+    for batch in chunked([*rest] if among else (), _BATCH):
         for key in await runner.read(_catalogued, [rest[key].name for key in batch]):
             del rest[key]
-    left = [shape for key, shape in rest.items() if key not in found]
-    if not (left and (went or restricted)):
+    if not (rest and among):
         return found
-    earlier = await shapes_of(runner, went)
-    clear, _ = likeness.renamed_tables((s for s in earlier if s.columns and not folded_name(s.name)), left)
+    found = await _from_other_runs(runner, [shape for shape in rest.values() if shape.columns], among) | found
+    followed = {rename.former for rename in found.values() if rename.evidence}
+    lost = (old for old in (*gone, *await shapes_of(runner, among.just_went)) if old.name not in followed)
+    groups = likeness.possible_successors(lost, rest.values()) if among.restricted else []
+    return await _strictest(runner, groups) | found
+
+
+async def _from_other_runs(runner: Runner, new: list[Shape], among: Candidates) -> dict[str, Rename]:
+    """Return the new assets that look like one that went lately, or like a restricted one."""
+    if not new:
+        return {}
+    earlier = await shapes_of(runner, among.went)
+    clear, _ = likeness.renamed_tables((s for s in earlier if s.columns and not folded_name(s.name)), new)
     late = {name_key(name): rename for name, rename in clear.items()}
     taken = {rename.former for rename in clear.values()}
     originals = [shape for shape in earlier if len(shape.columns) > 1 and shape.name not in taken]
     originals += (
         shape
-        for shape in await shapes_of(runner, restricted)
+        for shape in await shapes_of(runner, among.restricted)
         if len(shape.columns) >= _COLUMNS_OF_A_COPY or likeness.own_columns(shape)
     )
     # A likeness to an open table that is gone must not outweigh one to a restricted table.
-    copies = await _strictest(runner, likeness.copies(originals, left))
+    copies = await _strictest(runner, likeness.copies(originals, new))
     guarded = await _strictest(runner, [([each.former], [each.name]) for each in late.values()])
-    return late | {key: copy for key, copy in copies.items() if key not in guarded} | found
+    return late | {key: copy for key, copy in copies.items() if key not in guarded}
 
 
 async def follow_departures(
@@ -73,16 +106,21 @@ async def follow_departures(
     done = {name_key(name) for each in followed if each.evidence for name in (each.former, each.name)}
     if not (times := [at for name, at in settled.items() if name_key(name) not in done]):
         return []
-    came = await runner.read(lambda cx: cx.db.assets.came_after(max(min(times), cx.now - WINDOW)))
-    gone, new = [
-        [
-            shape
-            for shape in await shapes_of(runner, ids)
-            if shape.columns and name_key(shape.name) not in done
-        ]
-        for ids in (asset_ids, came)
+    now = runner.clock()
+    came = await runner.read(lambda cx: cx.db.assets.came_after(max(min(times), now - WINDOW)))
+    recent = {asset_id for asset_id, at in came.items() if at > now - _SOON}
+    gone, just_came, others = [
+        [shape for shape in await shapes_of(runner, ids) if name_key(shape.name) not in done]
+        for ids in (asset_ids, recent, came.keys() - recent)
     ]
-    likely = [each for each in likeness.renamed_tables(gone, new)[0].values() if each.former in settled]
+    new = [shape for shape in (*just_came, *others) if shape.columns]
+    clear, _ = likeness.renamed_tables((shape for shape in gone if shape.columns), new)
+    formers = {rename.former for rename in clear.values()}
+    lost = [shape for shape in gone if shape.name in settled and shape.name not in formers]
+    groups = likeness.copies([shape for shape in lost if len(shape.columns) > 1], new)
+    unclear = await _strictest(runner, groups + likeness.possible_successors(lost, just_came))
+    likely = [each for each in clear.values() if each.former in settled]
+    likely += (each for each in unclear.values() if each.name not in clear)
     renames: list[Rename] = []
     for some in chunked(likely, _BATCH):
         renames += await runner.write(_follow_late, some, settled, came)
@@ -100,13 +138,6 @@ async def shapes_of(runner: Runner, asset_ids: Iterable[int]) -> list[Shape]:
 def _shapes(cx: Context, asset_ids: list[int]) -> list[Shape]:
     assets = (asset for asset in cx.db.assets.several(asset_ids) if MERGED_INTO not in asset.hints)
     return [Shape.of(asset.document) for asset in assets if not cx.policy.excludes(asset.name, asset.kind)]
-
-
-def _other_candidates(cx: Context) -> tuple[list[int], frozenset[int]]:
-    """Return the ids of the assets that went lately, and of all restricted ones."""
-    hidden = cx.org.hidden_from(EVERYONE)
-    restricted = cx.db.placements.within(hidden, cx.org.placer) if hidden else frozenset()
-    return cx.db.assets.went_since(cx.now - WINDOW), restricted
 
 
 def _catalogued(cx: Context, names: list[str]) -> list[str]:

@@ -1,81 +1,32 @@
-"""Syncing our copies with a source: all assets by a scan, or one asset after a webhook."""
+"""Starting syncs with a source: of all assets when one is due or asked for, or of one after a webhook."""
 
 import asyncio
 import logging
-from collections import Counter
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from contextlib import aclosing, suppress
+from collections.abc import Mapping
+from contextlib import suppress
 
-from more_itertools import sliced
-from msgspec import Struct
 from msgspec.structs import replace
 
-from metamend_core import jobs, paging
-from metamend_core.access import roster
-from metamend_core.catalog import likeness, shards, usage
-from metamend_core.catalog.likeness import Rename, Shape
+from metamend_core.catalog import shards
 from metamend_core.context import Context, Runner
 from metamend_core.errors import Refusal, listed, quoted
-from metamend_core.imports import shrinkage
-from metamend_core.imports.leave_out import scratch_patterns
-from metamend_core.imports.renames import follow_departures, follow_renames, recognise, shapes_of
+from metamend_core.imports.renames import candidates
 from metamend_core.jobs import NO_PAYLOAD, Topic, Undeliverable
-from metamend_core.model.assets import Asset, name_key
-from metamend_core.model.kept_values import unwritten
-from metamend_core.model.people import Domain, Team
+from metamend_core.model.assets import Asset
 from metamend_core.policy import history
-from metamend_core.ports.source import Label, Record, ScanPage, Source, SourceError, Unavailable
-from metamend_core.suggestions import reconcile
-from metamend_core.sync import adopt, backfill, combine, leave_out
-from metamend_core.sync.holdback import Holdback
-from metamend_core.sync.ingest import Stored, diff_scan, mark_gone, store_scan
-from metamend_core.sync.refresh import approved_changes, call_source, refresh_asset, try_after
+from metamend_core.ports.source import Source, SourceError, Unavailable
+from metamend_core.sync.refresh import call_source, try_after
+from metamend_core.sync.run import OnProgress, SyncReport, SyncRun, learn_groups
 from metamend_core.sync.state import (
     FULL_EVERY,
     AlreadySyncing,
     is_due,
-    options_of,
     save_state,
     state_of,
     sync_lease,
 )
 
-OnProgress = Callable[[int, int | None], None]
-"""Called with how many assets have been read, and how many there will be if that is known."""
 log = logging.getLogger(__name__)
-
-BATCH = 200
-
-
-class SyncReport(Struct):
-    source: str
-    full: bool = False
-    """Whether the scan listed every asset."""
-    read: int = 0
-    added: int = 0
-    changed: int = 0
-    gone: int = 0
-    excluded: int = 0
-    folded: int = 0
-    """The number of date shards that were left out, since one asset stands for them."""
-    scratch: dict[str, int] = {}
-    """Patterns that fit the new assets that look like scratch, each with its number of assets."""
-    renamed: dict[str, str] = {}
-    """Assets that seem to be renamed, each with its new name."""
-    restricted_like: dict[str, str] = {}
-    """New assets that are restricted since they resemble a restricted one, each with that one."""
-    adopted: int = 0
-    """Assets that we knew from a file or another source, and whose changes go to this source from now on."""
-    merged: int = 0
-    """Assets that were a second copy of a table, and were merged into the first."""
-    unwritten: int = 0
-    """Of those two kinds, the assets with approved values that their source does not have."""
-    removed: dict[str, int] = {}
-    """What was removed from the assets that remain: the number of columns, and of values by field."""
-    suggested: int = 0
-    """The number of change requests made from the source's suggestions."""
-    warning: str = ""
-
 
 SYNC = Topic("sync", NO_PAYLOAD)
 REFRESH = Topic("refresh", tuple[str, str], ordering=lambda target: f"refresh/{target[0]}")
@@ -111,7 +62,7 @@ def queue_due(cx: Context) -> None:
 def forget_removed_sources(cx: Context) -> None:
     """Drop the teams and domains of sources that the policy file no longer has, so that their rights end."""
     for name in sorted(cx.db.syncs.with_groups() - cx.sources.keys() - cx.policy.sources.keys()):
-        _learn_groups(cx, name, (), ())
+        learn_groups(cx, name, (), ())
 
 
 async def sync_due(runner: Runner, *names: str) -> list[SyncReport]:
@@ -141,12 +92,12 @@ def queue_refresh(cx: Context, source_name: str, ref: str) -> None:
 async def refresh(runner: Runner, source_name: str, ref: str) -> None:
     """Read one asset from its source and store it. The asset may be new, changed or gone."""
     try:
-        run = _Run(runner, source_called(runner.sources, source_name))
+        run = SyncRun(runner, source_called(runner.sources, source_name))
         known = await runner.read(lambda cx: cx.db.assets.referred(source_name, [ref]))
         if known and not (known[0].gone and _may_be_left_out(runner, known[0])):
             run.doubtful.add(known[0].id)
         elif found := await call_source(run.source, run.source.read(ref)):
-            await run.ingest(run.sieve.passing([found]), defer_new=True)
+            await run.receive(run.sieve.passing([found]))
             await run.fold_shards(complete=False)
             await run.admit(set())
         await run.conclude()
@@ -179,7 +130,7 @@ async def _sync(
     state = replace(await runner.read(state_of, source.name), tried_at=(started := runner.clock()))
     full = full or state.full_at is None or started - state.full_at >= FULL_EVERY
     since = None if full else state.cursor
-    run = _Run(runner, source, first=state.full_at is None)
+    run = SyncRun(runner, source, await runner.read(candidates) if state.full_at is None else None)
     try:
         cursor = await run.scan(since, prune, progress)
     except SourceError as error:
@@ -198,255 +149,5 @@ async def _sync(
     return run.report
 
 
-class _Run:
-    """The state of one sync. To bound memory, it keeps only the ids of the assets that it has stored."""
-
-    def __init__(self, runner: Runner, source: Source, *, first: bool = False) -> None:
-        self.runner, self.source = runner, source
-        self.report = SyncReport(source.name)
-        self.doubtful: set[int] = set()
-        self.fault: SourceError | None = None
-        self.unread: list[str] = []
-        """Refs whose fresh read has failed. One bad asset must not fail every sync."""
-        self._seen: set[int] = set()
-        self._changed: set[int] = set()
-        self._queries: dict[int, int] = {}
-        self.sieve = leave_out.Sieve(runner.policy)
-        self._left_out: set[int] = set()
-        """The assets that we hold, and that are now excluded or folded."""
-        self._reviewing = options_of(runner.policy, source.name).review_suggested
-        self._first = first
-        self._arrivals: list[Record] = []
-        """New assets wait for the end of the scan, which shows whether they are restricted ones, renamed."""
-        self._renames: dict[str, Rename] = {}
-        self._went: set[int] = set()
-        self._to_review: set[int] = set()
-        self._to_backfill: set[str] = set()
-
-    async def scan(self, since: str | None, prune: bool, progress: OnProgress | None) -> str | None:
-        runner, name = self.runner, self.source.name
-        # Read before the scan, so that an asset which a webhook adds meanwhile is not taken for missing.
-        known = await self._known()
-        labels: dict[Label, None] = {}
-        teams: list[Team] = []
-        domains: list[Domain] = []
-        deleted: set[str] = set()
-        last, total, holdback = ScanPage(), None, Holdback(runner, name, believe=prune)
-        async with aclosing(paging.read_ahead(_pages(self.source, since))) as pages:
-            async for page in pages:
-                last, total = page, page.total or total
-                labels |= dict.fromkeys(page.labels)
-                teams += page.teams
-                domains += page.domains
-                deleted.update(page.gone)
-                for batch in sliced(page.records, BATCH):
-                    await self.ingest(self.sieve.passing(batch), holdback, defer_new=not self._first)
-                    self.report.read += len(batch)
-                    if progress:
-                        progress(self.report.read, total)
-        await self.fold_shards(holdback, complete=last.complete)
-        self.report.full, self.report.excluded = last.complete, self.sieve.excluded
-        known -= self._left_out
-        missing = known - self._seen if last.complete else set()
-        dropped: set[int] = set()
-        for refs in sliced(sorted(deleted), BATCH):
-            dropped |= await runner.read(_ids_of, name, refs)
-        await self.admit(missing | dropped)
-        missing -= self._seen
-        doubts = await holdback.doubts()
-        too_many = not self._seen or len(known) < shrinkage.plausible_from(shrinkage.ASSETS, len(missing))
-        if missing and too_many and not prune:
-            doubts.insert(0, shrinkage.described(shrinkage.ASSETS, len(missing), len(known)))
-        if doubts:
-            self.report.warning = (
-                f"{name} no longer lists {listed(doubts)}, so they are kept. "
-                f"{likeness.hint(self._renames) or 'Check its rights and filters. '}"
-                f"If they are gone, run “metamend sync {name} --prune”."
-            )
-        if doubts and 2 * len(missing) > len(known):
-            # Keep the teams and labels too: a token that has lost its permissions lists none.
-            await self.conclude()
-            return None
-        if (listing := await runner.read(_labels_if_changed, self.source, [*labels])) is not None:
-            await runner.write(lambda cx: cx.db.labels.replace(name, listing))
-        await runner.write(_learn_groups, name, teams, domains)
-        if doubts:
-            missing = set()
-        else:
-            for held in sliced(holdback.records, BATCH):
-                await self.ingest(held)
-            self.report.removed = dict(holdback.removed)
-        await self.conclude()
-        await self._retire(missing | dropped)
-        return last.cursor
-
-    async def admit(self, leaving: set[int]) -> None:
-        """Store the new assets, following those that look like one that is leaving, gone or restricted."""
-        if self._arrivals:
-            gone = await shapes_of(self.runner, leaving)
-            new = (Shape.of({"name": record.ref} | record.document) for record in self._arrivals)
-            self._renames = await recognise(self.runner, gone, new)
-        for batch in sliced(self._arrivals, BATCH):
-            await self.ingest(batch)
-
-    async def follow_departures(self) -> None:
-        followed = [*self._renames.values()]
-        followed += await follow_departures(self.runner, self._went, followed)
-        self.report.renamed = {each.former: each.name for each in followed if each.evidence}
-        self.report.restricted_like = {each.name: each.former for each in followed if not each.evidence}
-
-    async def ingest(
-        self, records: Sequence[Record], holdback: Holdback | None = None, *, defer_new: bool = False
-    ) -> None:
-        if not records:
-            return
-        name = self.source.name
-        diff = await self.runner.read(diff_scan, name, records)
-        ids = diff.ids
-        if diff.shared:
-            await self._share(diff.shared)
-        for rival in diff.rivals:
-            await self._reread(rival)
-        if defer_new:
-            self._arrivals += (replace(record, raw=None) for record in diff.news if record.ref not in ids)
-        if news := [record for record in diff.news if record.ref in ids or not defer_new]:
-            news = await holdback.without_losses(news) if holdback and ids else news
-            stored = await self.runner.write(_store, name, news, self._renames)
-            ids = ids | {str(asset.ref): asset.id for asset in stored.added}
-            self.report.added += len(stored.added)
-            scratch = Counter(scratch_patterns(name_key(asset.name) for asset in stored.added))
-            self.report.scratch = dict((scratch + Counter(self.report.scratch)).most_common())
-            self.report.changed += sum(asset.id not in self._changed for asset in stored.changed)
-            self._changed.update(asset.id for asset in stored.changed)
-            self.doubtful.update(stored.doubtful)
-            if self._reviewing:
-                self._to_review.update(asset.id for asset in stored.changed)
-        self._seen.update(ids.values())
-        self._queries |= {ids[r.ref]: r.queries for r in records if r.queries is not None and r.ref in ids}
-        if self._reviewing:
-            self._to_review.update(
-                ids[r.ref] for r in records if r.ref in ids and reconcile.catalog_suggestions(r.document)
-            )
-
-    async def _share(self, records: Sequence[Record]) -> None:
-        """Store the records of tables that a file or another source lists too."""
-        for match, after in await self.runner.write(adopt.store_matches, self.source.name, records):
-            if match.twin:
-                self._seen.add(match.twin.id)
-                self.report.merged += 1
-            elif match.is_home:
-                self.report.adopted += 1
-            else:
-                self.report.changed += 1
-                continue
-            if unwritten(after):
-                self.report.unwritten += 1
-                self._to_backfill.add(after.source)
-
-    async def fold_shards(self, holdback: Holdback | None = None, *, complete: bool) -> None:
-        """Store the dated tables that the sieve has held back, folding those that are shards."""
-        name = self.source.name
-        for groups in self.sieve.dated(BATCH):
-            records: list[Record] = []
-            for folding in await self.runner.read(leave_out.fold, name, groups, complete=complete):
-                if folding.moved:
-                    await self.runner.write(leave_out.move_to_shard, *folding.moved)
-                records += folding.records
-                self._left_out.update(folding.withdrawn)
-            self.report.folded += sum(map(len, groups)) - len(records)
-            for batch in sliced(records, BATCH):
-                await self.ingest(batch, holdback, defer_new=not self._first)
-        for ids in sliced(sorted(self._left_out - self._seen), BATCH):
-            await self.runner.write(leave_out.withdraw, name, ids)
-
-    async def conclude(self) -> None:
-        """Store the query counts, read the doubtful assets again, and import the source's suggestions.
-
-        It runs last, so that overwrites are reported together, and suggestions can use the new labels and
-        teams.
-        """
-        await usage.save_queries(self.runner, self._queries)
-        for name in sorted(self._to_backfill):
-            await self.runner.write(backfill.offer, name)
-        for asset_id in sorted(self.doubtful):
-            await self._reread(asset_id)
-        if self._reviewing:
-            for ids in sliced(sorted(self._to_review | self.doubtful), BATCH // 4):
-                self.report.suggested += await self.runner.write(reconcile.propose_catalog_suggestions, ids)
-
-    async def _retire(self, missing: set[int]) -> None:
-        for ids in sliced(sorted(missing), BATCH):
-            stored = await self.runner.write(mark_gone, self.source.name, ids)
-            self._went.update(asset.id for asset in stored.changed if asset.gone)
-            self.report.gone += sum(asset.gone for asset in stored.changed)
-            self.report.changed += sum(not asset.gone for asset in stored.changed)
-            for asset_id in stored.doubtful:
-                await self._reread(asset_id)
-
-    async def _reread(self, asset_id: int) -> None:
-        before = await self.runner.read(lambda cx: cx.db.assets.get(asset_id))
-        if before.source != self.source.name:
-            return
-        self.unread.append(str(before.ref))
-        if isinstance(self.fault, Unavailable):
-            return
-        try:
-            await refresh_asset(self.runner, self.source, asset_id)
-        except SourceError as error:
-            self.fault = error
-            return
-        self.unread.pop()
-        after = await self.runner.read(lambda cx: cx.db.assets.get(asset_id))
-        if after != before:
-            self._went.update([asset_id] if after.gone else ())
-            self.report.gone += after.gone
-            self.report.changed += not after.gone
-            await self.runner.write(_wake_approved, asset_id)
-
-    async def _known(self) -> set[int]:
-        known: set[int] = set()
-        async for assets in paging.pages(self.runner, paging.all_assets(BATCH)):
-            ours = [asset for asset in assets if combine.is_listed_by(asset, self.source.name)]
-            known.update(asset.id for asset in ours)
-            self._left_out.update(a.id for a in ours if self.runner.policy.excludes(a.name, a.kind))
-        return known
-
-
-async def _pages(source: Source, since: str | None) -> AsyncIterator[ScanPage]:
-    """Yield a scan's pages, each fetched through `call_source`."""
-    pages = aiter(source.scan(since))
-    while (page := await call_source(source, anext(pages, None))) is not None:
-        yield page
-
-
 def _may_be_left_out(runner: Runner, asset: Asset) -> bool:
     return runner.policy.excludes(asset.name, asset.kind) or bool(shards.folded_name(asset.name))
-
-
-def _store(cx: Context, source: str, records: Sequence[Record], renames: Mapping[str, Rename]) -> Stored:
-    stored = store_scan(cx, source, records)
-    keys = (name_key(asset.name) for asset in (stored.added if renames else ()))
-    follow_renames(cx, [renames[key] for key in keys if key in renames])
-    return stored
-
-
-def _learn_groups(cx: Context, source: str, teams: Sequence[Team], domains: Sequence[Domain]) -> None:
-    roster.update_groups(cx, f"source:{source}", teams, domains)
-    cx.db.syncs.save_has_groups(source, bool(teams or domains))
-
-
-def _ids_of(cx: Context, source: str, refs: Sequence[str]) -> set[int]:
-    return {asset.id for asset in cx.db.assets.referred(source, refs)}
-
-
-def _wake_approved(cx: Context, asset_id: int) -> None:
-    if approved_changes(cx, asset_id):
-        cx.queue(jobs.apply_changes(cx.db.assets.get(asset_id)))
-
-
-def _labels_if_changed(cx: Context, source: Source, listing: list[Label]) -> list[Label] | None:
-    """Return the source's new list of labels, or None if unchanged. Learnt labels of open fields stay."""
-    held = [label for field in cx.fields for label in cx.db.labels.of(source.name, field.name)]
-    named = {(label.field, label.name) for label in listing}
-    learnt = [x for x in held if x.field not in source.closed_fields and (x.field, x.name) not in named]
-    return None if {*listing, *learnt} == {*held} else listing + learnt

@@ -15,7 +15,7 @@ from metamend_core.catalog.likeness import Rename, Shape
 from metamend_core.context import Runner
 from metamend_core.errors import Refusal, listed
 from metamend_core.imports import importing, shrinkage
-from metamend_core.imports.renames import recognise
+from metamend_core.imports.renames import candidates, recognise
 from metamend_core.imports.shrinkage import ASSETS
 from metamend_core.model.documents import COLUMNS, Document
 from metamend_core.ports.listings import Listing, Outline
@@ -74,7 +74,7 @@ async def compare(runner: Runner, origin: str, before: Mapping[str, Outline], no
     for batch in sliced(dropped if added else [], _BATCH):
         listings = (await runner.read(importing.listings_of, batch)).values()
         gone += (shape(files[origin]) for files in listings if origin in files)
-    renames = await recognise(runner, gone, map(shape, added)) if added else {}
+    renames = await recognise(runner, gone, map(shape, added), await runner.read(candidates)) if added else {}
     return Difference(news | dict.fromkeys(dropped), lost, notes, renames)
 
 

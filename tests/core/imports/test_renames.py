@@ -29,7 +29,11 @@ async def company(found):
 @pytest.fixture
 def load(company, tmp_path):
     async def load(tables, domain="", **options):
-        rows = (f"{name},{c},text,{ANN.handle},{domain}\n" for name, cs in tables.items() for c in cs.split())
+        rows = (
+            f"{name},{column},{column and 'text'},{ANN.handle},{domain}\n"
+            for name, columns in tables.items()
+            for column in columns.split(" ")
+        )
         (path := tmp_path / "c.csv").write_text("asset,column,type,owners,domain\n" + "".join(rows))
         return await import_paths(company.runner, [path], **options)
 
@@ -202,6 +206,82 @@ async def test_a_new_table_is_restricted_if_it_resembles_a_restricted_one_by_mor
     await load({"shop.pay": old}, "hr")
     await load({"shop.pay": old, name: columns})
     assert await hidden(company, name) == restricted
+
+
+@pytest.mark.parametrize("order", ["together", "old first", "new first"])
+@pytest.mark.parametrize(
+    ("old", "name", "columns", "restricted"),
+    [
+        ("id salary bonus", "shop.wages", "key salary a b c d", True),
+        ("id name", "shop.wages", "id name grade", True),
+        ("id salary bonus", "mart.pay", "salary a b c d e", True),
+        ("id salary bonus grade", "mart.wages", "id salary bonus grade band", True),
+        ("", "shop.wages", "", True),
+        ("id salary", "shop.wages", "", True),
+        ("", "shop.wages", "id salary", True),
+        ("id salary", "shop.parts", "id weight", False),
+        ("", "mart.parts", "", False),
+    ],
+)
+async def test_when_a_restricted_table_goes_whatever_may_be_it_is_restricted(
+    company, load, order, old, name, columns, restricted
+):
+    await load(OTHER | {"shop.pay": old})
+    await approve_on(company, "shop.pay")
+    later(company, minutes=1)
+    if order != "together":
+        await load(OTHER | ({"shop.pay": old, name: columns} if order == "new first" else {}))
+        later(company, hours=2)
+    await load(OTHER | {name: columns}, allow_shrink=True)
+    assert await hidden(company, name) == restricted
+    asset = await company.asset(name)
+    asked = await company.read(lambda cx: cx.db.tasks.live_on([asset.id]))
+    assert any("renamed or copied" in task.change.notes[0] for task in asked) == restricted
+
+
+@pytest.mark.parametrize("new_first", [True, False])
+async def test_one_shared_column_restricts_nothing_after_a_day(company, load, new_first):
+    pay, parts = {"shop.pay": "id region salary"}, {"shop.parts": "id region weight"}
+    await load(OTHER | pay)
+    await approve_on(company, "shop.pay")
+    later(company, minutes=1)
+    await load(OTHER | (pay | parts if new_first else {}))
+    later(company, hours=25)
+    await load(OTHER | parts)
+    assert not await hidden(company, "parts")
+
+
+async def test_a_table_whose_new_name_is_clear_restricts_no_other(company, load):
+    await load({"shop.pay": "id region salary"})
+    await approve_on(company, "shop.pay")
+    await load({"shop.wages": "id region salary", "shop.parts": "id region weight"})
+    assert [await hidden(company, name) for name in ("wages", "parts")] == [True, False]
+
+
+async def test_several_copies_that_came_earlier_are_restricted_when_the_old_name_goes(company, load):
+    copies = {"shop.a": "id name", "shop.b": "id name"}
+    await load({"shop.pay": "id name"})
+    await approve_on(company, "shop.pay")
+    later(company, minutes=1)
+    await load({"shop.pay": "id name"} | copies)
+    later(company, days=3)
+    await load(copies)
+    assert [await hidden(company, name) for name in copies] == [True, True]
+
+
+@pytest.mark.parametrize("page_size", [1, 100])
+async def test_a_first_sync_restricts_what_resembles_an_asset_that_was_there_before(found, page_size):
+    source = MemorySource(
+        table("mart.sales", columns=["id", "weight", "size"], domain="hr"),
+        table("mart.wages", columns=["id", "salary", "bonus"]),
+        table("mart.parts", columns=["id", "weight", "size"]),
+    )
+    source.page_size = page_size
+    pay = table("shop.pay", columns=["id", "salary", "bonus"], domain="hr")
+    company = await found(documents=[pay], adapters={"catalog": source}, sources={"catalog": {}}, domains=HR)
+    report = await Connected(company.runner, source).sync()
+    assert (report.added, report.restricted_like) == (3, {"mart.wages": "shop.pay"})
+    assert [await hidden(company, name) for name in ("wages", "parts")] == [True, False]
 
 
 @pytest.fixture

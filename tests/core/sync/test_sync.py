@@ -8,6 +8,7 @@ from metamend_core.jobs import TryLater, Undeliverable
 from metamend_core.model.people import Domain, Team
 from metamend_core.ports.source import Label, Record, ScanPage, TransientError, Unavailable
 from metamend_core.sync import restore_overwritten, sync
+from metamend_core.sync.run import SyncReport
 from metamend_core.sync.state import AlreadySyncing, state_of, sync_lease
 from tests.support.company import ANN, BOB, CAT, CATALOG, SAM, table
 from tests.support.connected import ORDERS
@@ -39,7 +40,7 @@ async def test_a_sync_adds_changes_and_retires_with_progress(connect):
     shop.source.edit("t0", description="New.")
     shop.source.drop("t1")
     shop.source.drop("t2")
-    assert await shop.sync(full=True) == sync.SyncReport("catalog", full=True, read=248, changed=1, gone=2)
+    assert await shop.sync(full=True) == SyncReport("catalog", full=True, read=248, changed=1, gone=2)
     assert (await shop.task(task.id)).status == "withdrawn"
     shop.source.documents["ref:t1"] = table("t1")
     await shop.sync()

@@ -15,8 +15,9 @@ from metamend_core.access.written_owners import unmatched_in_catalog
 from metamend_core.errors import Refusal
 from metamend_core.incidents.ingest import poll_results
 from metamend_core.ports.source import SourceError
+from metamend_core.sync.run import SyncReport
 from metamend_core.sync.state import AlreadySyncing
-from metamend_core.sync.sync import SyncReport, source_called, sync
+from metamend_core.sync.sync import source_called, sync
 
 
 @click.command("sync")
