@@ -3,7 +3,10 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
+from heapq import nsmallest
+from operator import attrgetter
 
+from more_itertools import map_reduce
 from msgspec import Struct
 
 from metamend_core.access.org import Org
@@ -31,6 +34,7 @@ _MOST_QUERIED = 1_000
 _FEW_SCHEMAS = 10
 _SMALL_SCHEMA = 25
 """While more than a few schemas are left, those smaller than this are offered together."""
+_place = attrgetter("need", "schema")
 
 
 class Group(Struct, frozen=True, omit_defaults=True):
@@ -86,6 +90,15 @@ class GroupPage(Struct, frozen=True):
         return any(colleagues(self.org, entry.asset) for entry in self.entries)
 
 
+class _Schema(Struct, frozen=True, order=True, gc=False):
+    """A schema's tasks for one need. Counts are negated, so the most queried sort first, then the largest."""
+
+    queries: int
+    size: int
+    need: str
+    name: str
+
+
 class _Backlog:
     """A person's campaign tasks that still need an answer."""
 
@@ -111,29 +124,23 @@ class _Backlog:
         fitting = {asset.id for asset in self._cx.db.search.fitting(group.pattern, others)}
         return [row for row in rows if row.schema in whole or row.asset_id in fitting]
 
-    def schemas(self, rows: list[OpenTaskRow]) -> dict[Group, list[OpenTaskRow]]:
-        """Group tasks by schema: the most queried first, and then the largest."""
+    def schemas(self, rows: list[OpenTaskRow]) -> list[_Schema]:
         queries = self._cx.db.assets.most_queried(_MOST_QUERIED)
-        found: dict[tuple[str, str], list[OpenTaskRow]] = {}
-        weight: Counter[tuple[str, str]] = Counter()
-        for row in rows:
-            found.setdefault((row.need, row.schema), []).append(row)
+        used: dict[tuple[str, str], int] = {}
+        for row in rows if queries else ():
             if row.asset_id in queries:
-                weight[row.need, row.schema] += queries[row.asset_id]
-        order = sorted(found, key=lambda key: (-weight[key], -len(found[key]), key))
-        return {Group(*key): found[key] for key in order}
+                used[_place(row)] = used.get(_place(row), 0) + queries[row.asset_id]
+        return [_Schema(-used.get(key, 0), -size, *key) for key, size in Counter(map(_place, rows)).items()]
 
     def weightiest(self) -> Group:
         schemas = self.schemas(self.fresh(self.rows) or self.rows)
-        first = next(iter(schemas))
-        alike = [group for group in schemas if group.need == first.need]
+        first = min(schemas)
+        alike = [schema for schema in schemas if schema.need == first.need]
         if len(alike) > 1 and first.need.startswith(CONFIRM):
             # Most values are still right wherever they are, and those that changed come first across schemas.
             return Group(first.need, pattern=EVERYTHING)
-        if len(alike) <= _FEW_SCHEMAS:
-            return first
-        large = (group for group in alike if len(schemas[group]) >= _SMALL_SCHEMA)
-        return next(large, Group(first.need, pattern=EVERYTHING))
+        large = [schema for schema in alike if len(alike) <= _FEW_SCHEMAS or -schema.size >= _SMALL_SCHEMA]
+        return Group(first.need, min(large).name) if large else Group(first.need, pattern=EVERYTHING)
 
 
 def page(
@@ -185,7 +192,10 @@ def offered(
     """Return the groups that fit what was typed, each with its tasks: a pattern first, then schemas."""
     backlog, typed = _Backlog(cx, actor, answered), typed.strip()
     word = typed.casefold()
-    found = backlog.schemas([row for row in backlog.rows if word in row.schema.casefold()])
+    fitting = [row for row in backlog.rows if word in row.schema.casefold()]
+    by_place = map_reduce(fitting, _place)
+    schemas = nsmallest(LISTED, backlog.schemas(fitting))
+    found = {Group(each.need, each.name): by_place[each.need, each.name] for each in schemas}
     pattern = typed if re.search("[*?]", typed) else f"*{typed}*" if typed else EVERYTHING
     if len(pattern) <= MAX_PATTERN and (rows := backlog.within(group := Group(need, pattern=pattern))):
         found = {group: rows} | found

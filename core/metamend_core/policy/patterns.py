@@ -29,7 +29,7 @@ class NamePatterns:
         while True:
             if (found := self._with_descendants.match(name, start)) and found.lastindex:
                 best = min(best or found.lastindex, found.lastindex)
-            if not (start := name.find(".", start) + 1):
+            if best == 1 or not (start := name.find(".", start) + 1):
                 return self._patterns[best - 1] if best else None
 
     def first_in_full(self, name: str) -> str | None:

@@ -13,7 +13,7 @@ from metamend_core.model.tasks import Task
 from metamend_core.ports.visibility import unfiltered
 
 
-class OpenTaskRow(Struct, frozen=True, gc=False, array_like=True):
+class OpenTaskRow(Struct, frozen=True, gc=False):
     """The few attributes of an open task that counting and grouping need."""
 
     task_id: int

@@ -7,11 +7,11 @@ from msgspec.structs import asdict, replace
 
 from metamend_core.access import rights
 from metamend_core.access.org import Org
-from metamend_core.catalog.details import TaskView, task_view, view_of
+from metamend_core.catalog.details import MAX_DOWNSTREAM, TaskView, task_view, view_of
 from metamend_core.catalog.find import find_task
 from metamend_core.context import Context
 from metamend_core.errors import Refusal
-from metamend_core.model.assets import AssetName
+from metamend_core.model.assets import Asset, AssetName
 from metamend_core.model.people import Person, Team
 from metamend_core.model.tasks import SUGGESTION, ChangeRequest, Status, Task
 from metamend_core.ports.inbox import RESTING, InboxFilter, InboxScope
@@ -65,7 +65,7 @@ class DecisionResult(Struct, frozen=True):
 
 
 def inbox_page(cx: Context, actor: Person, browse: InboxFilter) -> InboxPage:
-    """Read one page of a person's inbox."""
+    """Read one page of a person's inbox, without the counts of downstream assets."""
     rights.require_member(actor)
     cx.restrict_to(actor.handle)
     if browse.scope is InboxScope.TEAM and not _teams(cx, actor):
@@ -76,11 +76,14 @@ def inbox_page(cx: Context, actor: Person, browse: InboxFilter) -> InboxPage:
     counted = inbox.count(handles, browse, most and most + 1, today=today)
     total = min(counted, most or counted)
     browse = replace(browse, page=max(0, min(browse.page, (total - 1) // PAGE)))
+    tasks = inbox.page(handles, browse, PAGE, today=today)
+    # One that is gone may have been merged, and is read by itself to follow that.
+    assets = {a.id: a for a in cx.db.assets.several({task.asset_id for task in tasks}) if not a.gone}
     return InboxPage(
         org=cx.org,
         person=actor,
         browse=browse,
-        rows=tuple(_row(cx, actor, task) for task in inbox.page(handles, browse, PAGE, today=today)),
+        rows=tuple(_row(cx, actor, task, assets.get(task.asset_id)) for task in tasks),
         total=total,
         more=counted > total,
     )
@@ -88,6 +91,7 @@ def inbox_page(cx: Context, actor: Person, browse: InboxFilter) -> InboxPage:
 
 def inbox_view(cx: Context, actor: Person, browse: InboxFilter) -> InboxView:
     page = inbox_page(cx, actor, browse)
+    page = replace(page, rows=_with_downstream(cx, page.rows))
     inbox, today = cx.db.inbox, cx.org.today(actor.handle, cx.now)
     browse, total, handles = page.browse, page.total, _whose(cx, actor, page.browse)
     asset = next(iter(cx.db.assets.several([browse.asset_id] if browse.asset_id else [])), None)
@@ -156,10 +160,21 @@ def _require_routine(cx: Context, task: Task) -> None:
             raise Refusal(f"#{task.id} removes {tag}, which is protected, so decide it on its own.")
 
 
-def _row(cx: Context, actor: Person, task: Task) -> InboxRow:
+def _row(cx: Context, actor: Person, task: Task, asset: Asset | None) -> InboxRow:
+    asset = asset or cx.db.assets.get(task.asset_id)
     decidable = actor.handle in task.route.assignees or (
         task.waiting
         and actor.handle not in task.askers
-        and rights.role_in(actor.handle, task, cx.facts(cx.db.assets.get(task.asset_id))) is not None
+        and rights.role_in(actor.handle, task, cx.facts(asset)) is not None
     )
-    return InboxRow(view_of(cx, task), decidable)
+    return InboxRow(view_of(cx, task, asset, lineage=False), decidable)
+
+
+def _with_downstream(cx: Context, rows: Sequence[InboxRow]) -> tuple[InboxRow, ...]:
+    """Add the counts of downstream assets, which one query gives for a whole page."""
+    waiting = {row.view.task.id: row.view.task.asset_id for row in rows if row.view.task.waiting}
+    kinds = cx.db.assets.kinds_downstream(set(waiting.values()), MAX_DOWNSTREAM + 1)
+    counts = {task_id: len(kinds[asset_id]) for task_id, asset_id in waiting.items()}
+    return tuple(
+        replace(row, view=replace(row.view, downstream=counts.get(row.view.task.id, 0))) for row in rows
+    )

@@ -108,13 +108,10 @@ _HOLDER = case((_i.campaign_id.in_(_VALUES), _i.campaign_id), else_=_OTHER_HOLDE
 
 
 def _asks(dialect: str) -> Executable:
-    """Build the query for a person's open tasks. As one JSON value, thousands are read in half the time."""
-    row = (_i.task_id, _i.asset_id, _i.need, _i.asset_schema, _HOLDER)
-    if dialect == "sqlite":
-        rows = func.json_group_array(func.json_array(*row))
-    else:
-        rows = func.json_agg(func.json_build_array(*row))
-    return select(cast(rows, Text)).where(
+    """Build the query for a person's open tasks. Thousands are read sooner as a JSON array to a column."""
+    array = func.json_group_array if dialect == "sqlite" else func.json_agg
+    columns = (_i.task_id, _i.asset_id, _i.need, _i.asset_schema, _HOLDER)
+    return select(*(cast(array(each), Text) for each in columns)).where(
         _i.person == bindparam("person"),
         _i.kind == OpenTask.kind,
         _i.snoozed_until.is_(None) | (_i.snoozed_until <= bindparam("today")),
@@ -157,7 +154,6 @@ _PAST = (
 )
 # An empty question is not stored, and inside a JSON string the quotes would be escaped.
 _WITH_QUESTION = select(_t.id).where(_t.id.in_(_VALUES), _t.body.like('%"question":%'))
-_open_tasks = msgspec.json.Decoder(list[OpenTaskRow])
 _decoder = msgspec.json.Decoder(Campaign)
 
 
@@ -210,8 +206,9 @@ class SqlCampaigns(Store):
 
     def open_tasks(self, handle: str, today: date) -> list[OpenTaskRow]:
         running = [DEPARTURES, *self.run(_RUNNING).scalars()]
-        found = self.run(_ASKS, {"person": handle, "today": today.isoformat(), "values": running}).scalar()
-        rows = sorted(_open_tasks.decode(found or "[]"), key=attrgetter("task_id"))
+        found = self.run(_ASKS, {"person": handle, "today": today.isoformat(), "values": running}).one()
+        columns = (msgspec.json.decode(each or "[]") for each in found)
+        rows = sorted(map(OpenTaskRow, *columns), key=attrgetter("task_id"))
         answers = self.run(_ANSWERS, {"person": handle}) if rows else ()
         answered = {(asset_id, need) for asset_id, fills in answers for need in msgspec.json.decode(fills)}
         if not answered:

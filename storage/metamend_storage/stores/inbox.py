@@ -2,10 +2,12 @@
 
 from collections.abc import Collection
 from datetime import date, datetime
-from typing import Any
+from functools import cache
+from typing import Any, NamedTuple
 
 import msgspec
 from sqlalchemy import (
+    BigInteger,
     Column,
     ColumnElement,
     Double,
@@ -24,7 +26,7 @@ from metamend_core.campaigns.model import DEPARTURES, CampaignState
 from metamend_core.model.events import EventType
 from metamend_core.model.tasks import OpenTask, Task
 from metamend_core.ports.inbox import RESTING, HomeState, InboxFilter, InboxScope
-from metamend_storage.db.sql import Key, Store, metadata, shown, to_json, upsert
+from metamend_storage.db.sql import MAX_ID, Key, Store, metadata, shown, to_json, upsert
 from metamend_storage.stores.campaigns import campaigns, holds
 from metamend_storage.stores.events import events
 from metamend_storage.stores.tasks import inbox, tasks
@@ -47,11 +49,22 @@ Index("ix_tasks_proposed_live", _t.proposer, _t.id, sqlite_where=_STILL_OPEN, po
 # A literal, not a parameter: a planner uses a partial index only if it sees the value.
 _JOINED = events.c.what == literal_column(f"'{EventType.JOINED.value}'")
 Index("ix_events_joined", events.c.actor, events.c.task_id, sqlite_where=_JOINED, postgresql_where=_JOINED)
+_RUNNING = select(campaigns.c.id).where(campaigns.c.state == CampaignState.RUNNING.value)
+_HELD = exists().where(
+    holds.c.asset_id == _i.asset_id,
+    holds.c.task_id == _i.task_id,
+    (holds.c.campaign_id == DEPARTURES) | (holds.c.campaign_id + 0).in_(_RUNNING),
+)
+# Whether an inbox row is neither snoozed, nor wanted only by campaigns that are not running.
+_AWAKE = (_i.snoozed_until.is_(None) | (_i.snoozed_until <= bindparam("today"))) & (
+    _i.campaign_only.is_not(True) | _i.campaign_id.in_(_RUNNING) | _HELD
+)
 _IN_CAMPAIGN = (
     select(_i.task_id)
-    .where(_i.person == bindparam("person"), _i.kind == OpenTask.kind, _i.campaign_id.is_not(None))
+    .where(_i.person == bindparam("person"), _i.kind == OpenTask.kind, _i.campaign_id.is_not(None), _AWAKE)
     .limit(1)
 )
+_LIMIT = bindparam("limit", type_=BigInteger)
 _HOME_STATE = select(_h.body).where(_h.user_id == bindparam("user_id"))
 _SAVE = upsert(
     lambda insert: (i := insert(home_states)).on_conflict_do_update(
@@ -60,6 +73,19 @@ _SAVE = upsert(
 )
 _WATCHING = select(_h.user_id).where(_h.seen_at >= bindparam("since"))
 _WATCHING_AMONG = _WATCHING.where(_h.user_id.in_(bindparam("values", expanding=True)))
+
+
+class _Shape(NamedTuple):
+    """What decides the statements for a filter. All else is a parameter, so they are compiled once."""
+
+    dialect: str
+    proposed: bool
+    live: bool
+    resting: bool
+    of_kind: bool
+    on_asset: bool
+    hiding: bool
+    several: bool
 
 
 class SqlInbox(Store):
@@ -71,20 +97,19 @@ class SqlInbox(Store):
         hidden: Collection[int] = (),
         today: date = date.max,
     ) -> list[Task]:
-        end = (browse.page + 1) * size
-        if browse.scope is InboxScope.PROPOSED:
-            queries = [
-                _chosen(handles, browse, today).order_by(_t.id.desc()),
-                _joined(handles, browse).order_by(events.c.task_id.desc()),
-            ]
-        else:
-            queries = [_chosen([handle], browse, today).order_by(_i.kind, _i.task_id) for handle in handles]
-        queries = self._without(hidden, queries)
-        if len(queries) == 1:
-            rows = [tuple(row) for row in self.run(queries[0].limit(size).offset(end - size))]
+        end, values = (browse.page + 1) * size, _values(browse, hidden, today)
+        lists = [
+            (query, values | {"person": handle})
+            for query in _pages(self._shape(browse, hidden))
+            for handle in handles
+        ]
+        if len(lists) == 1:
+            rows = self.run(lists[0][0], lists[0][1] | {"limit": size, "offset": end - size}).all()
         else:
             # Each list is in the order of an index, which one query over all of them would have to sort.
-            leading = {tuple(row) for query in queries for row in self.run(query.limit(end))}
+            leading = {
+                row for query, its in lists for row in self.run(query, its | {"limit": end, "offset": 0})
+            }
             rows = sorted(leading, reverse=browse.scope is InboxScope.PROPOSED)[end - size : end]
         ids = [row[-1] for row in rows]
         return sorted(self.transaction.tasks.several(ids), key=lambda task: ids.index(task.id))
@@ -97,23 +122,26 @@ class SqlInbox(Store):
         hidden: Collection[int] = (),
         today: date = date.max,
     ) -> int:
-        queries = [
-            _chosen(handles, browse, today),
-            *([_joined(handles, browse)] if browse.scope is InboxScope.PROPOSED else []),
-        ]
-        queries = self._without(hidden, queries)
-        counts = (select(func.count()).select_from(query.limit(most).subquery()) for query in queries)
-        return sum(int(self.run(count).scalar_one()) for count in counts)
+        several = len(handles) != 1
+        values = _values(browse, hidden, today) | {"limit": MAX_ID if most is None else most}
+        values["person"] = list(handles) if several else next(iter(handles))
+        counts = _counts(self._shape(browse, hidden, several=several))
+        return sum(int(self.run(count, values).scalar_one()) for count in counts)
 
-    def _without(self, hidden: Collection[int], queries: list[_Query]) -> list[_Query]:
-        if not hidden:
-            return queries
-        task = tasks.alias().c
-        in_sight = exists().where(shown(task.asset_id, self.dialect, to_json(hidden)))
-        return [q.where(in_sight.where(task.id == [*q.selected_columns][-1])) for q in queries]
+    def _shape(self, browse: InboxFilter, hidden: Collection[int], *, several: bool = False) -> _Shape:
+        return _Shape(
+            self.dialect,
+            proposed=browse.scope is InboxScope.PROPOSED,
+            live=browse.live,
+            resting=browse.kind == RESTING,
+            of_kind=browse.kind not in ("", RESTING),
+            on_asset=browse.asset_id is not None,
+            hiding=bool(hidden),
+            several=several,
+        )
 
     def any_in_campaign(self, handle: str, today: date) -> bool:
-        return self.run(_IN_CAMPAIGN.where(_awake(today)), {"person": handle}).first() is not None
+        return self.run(_IN_CAMPAIGN, {"person": handle, "today": today.isoformat()}).first() is not None
 
     def home_state(self, user_id: str) -> HomeState | None:
         body = self.run(_HOME_STATE, {"user_id": user_id}).scalar()
@@ -135,39 +163,69 @@ class SqlInbox(Store):
         return [row[0] for row in self.rows_for(_WATCHING_AMONG, list(among), since=since.timestamp())]
 
 
-def _joined(handles: Collection[str], browse: InboxFilter) -> _Query:
+def _values(browse: InboxFilter, hidden: Collection[int], today: date) -> dict[str, Any]:
+    return {
+        "kind": browse.kind,
+        "asset": browse.asset_id,
+        "today": today.isoformat(),
+        "hidden": to_json(hidden),
+    }
+
+
+@cache
+def _pages(shape: _Shape) -> list[_Query]:
+    ordered = (
+        query.order_by(*(each.desc() if shape.proposed else each for each in query.selected_columns))
+        for query in _lists(shape)
+    )
+    return [query.limit(_LIMIT).offset(bindparam("offset", type_=BigInteger)) for query in ordered]
+
+
+@cache
+def _counts(shape: _Shape) -> list[_Query]:
+    return [select(func.count()).select_from(query.limit(_LIMIT).subquery()) for query in _lists(shape)]
+
+
+def _lists(shape: _Shape) -> list[_Query]:
+    """Select the matching tasks as rows that end in the task's id, without reading any task's body."""
+    queries = [_proposed(shape), _joined(shape)] if shape.proposed else [_waiting(shape)]
+    if not shape.hiding:
+        return queries
+    task = tasks.alias().c
+    in_sight = exists().where(shown(task.asset_id, shape.dialect))
+    return [query.where(in_sight.where(task.id == [*query.selected_columns][-1])) for query in queries]
+
+
+def _is_theirs(person: ColumnElement[Any], shape: _Shape) -> ColumnElement[bool]:
+    return person.in_(bindparam("person", expanding=True)) if shape.several else person == bindparam("person")
+
+
+def _proposed(shape: _Shape) -> _Query:
+    chosen = select(_t.id).where(_t.proposer.is_not(None), _is_theirs(_t.proposer, shape))
+    if shape.on_asset:
+        chosen = chosen.where(_t.asset_id == bindparam("asset"))
+    return chosen.where(_IS_LIVE) if shape.live else chosen
+
+
+def _joined(shape: _Shape) -> _Query:
     """Select the tasks that these people joined by proposing what someone else already had."""
     chosen = select(events.c.task_id).join(tasks, _t.id == events.c.task_id).distinct()
     chosen = chosen.where(
-        _JOINED, events.c.actor.in_(handles), func.coalesce(_t.proposer, "").not_in(handles)
+        _JOINED, _is_theirs(events.c.actor, shape), ~_is_theirs(func.coalesce(_t.proposer, ""), shape)
     )
-    if browse.asset_id is not None:
-        chosen = chosen.where(events.c.asset_id == browse.asset_id)
-    return chosen.where(_IS_LIVE) if browse.live else chosen
+    if shape.on_asset:
+        chosen = chosen.where(events.c.asset_id == bindparam("asset"))
+    return chosen.where(_IS_LIVE) if shape.live else chosen
 
 
-def _awake(today: date) -> ColumnElement[bool]:
-    """Whether an inbox row is neither snoozed, nor wanted only by campaigns that are not running."""
-    running = select(campaigns.c.id).where(campaigns.c.state == CampaignState.RUNNING.value)
-    held = exists().where(
-        holds.c.asset_id == _i.asset_id,
-        holds.c.task_id == _i.task_id,
-        (holds.c.campaign_id == DEPARTURES) | (holds.c.campaign_id + 0).in_(running),
+def _waiting(shape: _Shape) -> _Query:
+    chosen = select(_i.kind, _i.task_id).where(
+        _is_theirs(_i.person, shape), ~_AWAKE if shape.resting else _AWAKE
     )
-    wanted = _i.campaign_only.is_not(True) | _i.campaign_id.in_(running) | held
-    return (_i.snoozed_until.is_(None) | (_i.snoozed_until <= today.isoformat())) & wanted
-
-
-def _chosen(handles: Collection[str], browse: InboxFilter, today: date) -> _Query:
-    """Select the matching tasks as rows that end in the task's id, without reading any task's body."""
-    on_asset = [] if browse.asset_id is None else [_t.asset_id == browse.asset_id]
-    if browse.scope is InboxScope.PROPOSED:
-        live = [_IS_LIVE] if browse.live else []
-        return select(_t.id).where(_t.proposer.is_not(None), _t.proposer.in_(handles), *on_asset, *live)
-    chosen = select(_i.kind, _i.task_id).where(_i.person.in_(handles))
-    chosen = chosen.where(~_awake(today) if browse.kind == RESTING else _awake(today))
-    if browse.kind not in ("", RESTING):
-        chosen = chosen.where(_i.kind == browse.kind)
-    if on_asset:
-        chosen = chosen.where(_i.task_id.in_(select(_t.id).where(*on_asset, _IS_LIVE)))
-    return chosen.distinct() if len(handles) > 1 else chosen
+    if shape.of_kind:
+        chosen = chosen.where(_i.kind == bindparam("kind"))
+    if shape.on_asset:
+        chosen = chosen.where(
+            _i.task_id.in_(select(_t.id).where(_t.asset_id == bindparam("asset"), _IS_LIVE))
+        )
+    return chosen.distinct() if shape.several else chosen
