@@ -122,6 +122,7 @@ def main(size, seed, database, with_sync):
             (folder / "source.yml").write_text(yaml.safe_dump({"sources": {"catalog": source}}))
         for kind in database or ("sqlite", "postgresql"):
             compare(kind, versions, folder, names.names(1, seed)[0], with_sync)
+        ours.send(None)
 
 
 if __name__ == "__main__":

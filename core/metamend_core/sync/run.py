@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import aclosing
 
-from more_itertools import sliced
+from more_itertools import constrained_batches, sliced
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -25,6 +25,7 @@ from metamend_core.imports.renames import (
     shapes_of,
 )
 from metamend_core.model.assets import name_key
+from metamend_core.model.documents import COLUMNS
 from metamend_core.model.kept_values import unwritten
 from metamend_core.model.people import Domain, Team
 from metamend_core.ports.source import Label, Record, ScanPage, Source, SourceError, Unavailable
@@ -33,14 +34,14 @@ from metamend_core.sync import adopt, backfill, combine, leave_out
 from metamend_core.sync.holdback import Holdback
 from metamend_core.sync.ingest import Stored, diff_scan, mark_gone, store_scan
 from metamend_core.sync.refresh import approved_changes, call_source, refresh_asset
-from metamend_core.sync.state import (
-    options_of,
-)
+from metamend_core.sync.state import options_of
 
 OnProgress = Callable[[int, int | None], None]
 """Called with how many assets have been read, and how many there will be if that is known."""
 
 BATCH = 200
+_MAX_WEIGHT = 20_000
+"""Of the records that one transaction stores. A commit is costly, but someone's click may wait for it."""
 
 
 class SyncReport(Struct):
@@ -107,19 +108,18 @@ class SyncRun:
         teams: list[Team] = []
         domains: list[Domain] = []
         deleted: set[str] = set()
-        last, total, holdback = ScanPage(), None, Holdback(runner, name, believe=prune)
-        async with aclosing(paging.read_ahead(_pages(self.source, since))) as pages:
-            async for page in pages:
-                last, total = page, page.total or total
-                labels |= dict.fromkeys(page.labels)
-                teams += page.teams
-                domains += page.domains
-                deleted.update(page.gone)
-                for batch in sliced(page.records, BATCH):
+        last, holdback = ScanPage(), Holdback(runner, name, believe=prune)
+        async with aclosing(paging.read_ahead(self._pages(since, progress))) as groups:
+            async for pages in groups:
+                for page in pages:
+                    last = page
+                    labels |= dict.fromkeys(page.labels)
+                    teams += page.teams
+                    domains += page.domains
+                    deleted.update(page.gone)
+                records = (record for page in pages for record in page.records)
+                for batch in constrained_batches(records, _MAX_WEIGHT, get_len=_weight, strict=False):
                     await self.receive(self.sieve.passing(batch), holdback)
-                    self.report.read += len(batch)
-                    if progress:
-                        progress(self.report.read, total)
         await self.fold_shards(holdback, complete=last.complete)
         self.report.full, self.report.excluded = last.complete, self.sieve.excluded
         known -= self._left_out
@@ -155,6 +155,26 @@ class SyncRun:
         await self.conclude()
         await self._retire(missing | dropped)
         return last.cursor
+
+    async def _pages(self, since: str | None, progress: OnProgress | None) -> AsyncIterator[list[ScanPage]]:
+        """Yield the scan's pages, in groups that are worth a transaction."""
+        pages, total = aiter(self.source.scan(since)), None
+        group: list[ScanPage] = []
+        weight = 0
+        try:
+            while (page := await call_source(self.source, anext(pages, None))) is not None:
+                group.append(page)
+                self.report.read += len(page.records)
+                total = page.total or total
+                if progress and page.records:
+                    progress(self.report.read, total)
+                if (weight := weight + sum(map(_weight, page.records))) >= _MAX_WEIGHT // 2:
+                    yield group
+                    group, weight = [], 0
+        except SourceError:
+            yield group  # What was read before the fault is still stored.
+            raise
+        yield group
 
     async def receive(self, records: Sequence[Record], holdback: Holdback | None = None) -> None:
         """Store the records of known assets, and keep the new ones for `admit`.
@@ -300,11 +320,9 @@ class SyncRun:
         return known
 
 
-async def _pages(source: Source, since: str | None) -> AsyncIterator[ScanPage]:
-    """Yield a scan's pages, each fetched through `call_source`."""
-    pages = aiter(source.scan(since))
-    while (page := await call_source(source, anext(pages, None))) is not None:
-        yield page
+def _weight(record: Record) -> int:
+    """Return about what storing a record costs, counted in columns."""
+    return 10 + len(record.document.get(COLUMNS, ()))
 
 
 def _store(cx: Context, source: str, records: Sequence[Record], renames: Mapping[str, Rename]) -> Stored:

@@ -7,7 +7,7 @@ from metamend_core.errors import Ambiguous, Refusal
 from metamend_core.jobs import TryLater, Undeliverable
 from metamend_core.model.people import Domain, Team
 from metamend_core.ports.source import Label, Record, ScanPage, TransientError, Unavailable
-from metamend_core.sync import restore_overwritten, sync
+from metamend_core.sync import restore_overwritten, run, sync
 from metamend_core.sync.run import SyncReport
 from metamend_core.sync.state import AlreadySyncing, state_of, sync_lease
 from tests.support.company import ANN, BOB, CAT, CATALOG, SAM, table
@@ -71,6 +71,35 @@ async def test_a_sync_that_fails_midway_marks_nothing_as_gone_and_keeps_its_curs
     after = await shop.read(state_of, "catalog")
     assert (after.cursor, after.good_at, after.error) == (before.cursor, before.good_at, str(DOWN))
     assert len(await names(shop)) == len(CATALOG)  # A new asset waits for a scan that ends.
+
+
+async def test_a_sync_that_fails_midway_keeps_the_changes_that_it_has_read(shop):
+    async def scan(since):
+        yield ScanPage(records=(Record(f"ref:{ORDERS}", CATALOG[0] | {"description": "New."}),))
+        raise DOWN
+
+    shop.source.scan = scan
+    with pytest.raises(Unavailable):
+        await shop.sync(full=True)
+    [orders] = await shop.read(lambda cx: cx.db.assets.named([ORDERS]))
+    assert orders.document["description"] == "New."
+
+
+@pytest.mark.parametrize(("tables", "columns", "expected"), [(650, 10, [500, 150]), (50, 990, [20, 20, 10])])
+async def test_small_pages_share_a_transaction_and_wide_ones_are_split(
+    connect, monkeypatch, tables, columns, expected
+):
+    sizes, store = [], run.store_scan
+
+    def counting(cx, source, records):
+        sizes.append(len(records))
+        return store(cx, source, records)
+
+    monkeypatch.setattr(run, "store_scan", counting)
+    held = {f"c{number}": {} for number in range(columns)}
+    shop = await connect(*(table(f"t{number}") | {"columns": held} for number in range(tables)))
+    await shop.sync()
+    assert sizes == expected
 
 
 async def test_an_incremental_scan_can_name_what_is_gone(shop):
