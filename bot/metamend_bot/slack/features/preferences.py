@@ -126,8 +126,10 @@ def _absence(command: Command, start: str, end: str, today: date, *, inclusive: 
 def _back(cx: Context, command: Command) -> Message:
     if command.rest.strip(".! "):
         raise UsageError("To name the day on which you are back, use “away”. “back” means now.")
-    away = cx.org.away(command.actor.handle, cx.now)
-    return _set(cx, command.actor, **{"away_until" if away else "planned": None})
+    if cx.org.away(command.actor.handle, cx.now):
+        return Message(f"Welcome back. {_set(cx, command.actor, away_until=None).text}")
+    news = "Your absence is cancelled." if command.actor.preferences.planned else "You were not away."
+    return Message(f"{news} {_set(cx, command.actor, planned=None).text}")
 
 
 async def _clicked(interaction: Interaction) -> None:

@@ -177,7 +177,8 @@ async def test_preferences_by_form_and_by_verb(open_office, clock):
     await ann.submit({"Stand-in": "cat"})
     await home.shows("back on Monday, 8 March 2027", "go to Cat")
     await office.cat.sees("the stand-in for Ann")
-    assert "reach you at once" in (await ann.command("/meta back")).text
+    assert (await ann.command("/meta back")).text == "Welcome back. Requests reach you at once."
+    assert "You were not away." in (await ann.command("/meta back")).text
     assert (
         "Friday, 5 March 2027. Until then your tasks go to Eve"
         in (await ann.command("/meta away until fri @Eve")).text
