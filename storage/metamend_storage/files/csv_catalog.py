@@ -25,7 +25,16 @@ from metamend_storage.files.headers import (
     is_ours,
     places_in,
 )
-from metamend_storage.files.values import COLUMN_LIMIT, Values, add_members, count, name, split, text
+from metamend_storage.files.values import (
+    COLUMN_LIMIT,
+    Values,
+    add_members,
+    count,
+    is_blank,
+    name,
+    split,
+    text,
+)
 
 _PLACING = ("column", "position", "deleted")
 _FIELD_UNDER = OF_THE_TABLE | dict.fromkeys(OWNER_ROLES, "owners")
@@ -309,6 +318,10 @@ class CsvCatalog:
         if field == "owners":
             for owner, own_roles in _owners(cell):
                 self._values.add_owner(holder, owner, roles if own_roles is None else own_roles)
+            return
+        if field != "type" and is_blank(row, cell):
+            if field == "tier":
+                self._values.offer_tier(holder, cell)
             return
         if field == UPSTREAM:
             add_members(holder, field, split(cell))

@@ -35,6 +35,7 @@ _OWNER = re.compile(
     rf"{_WORDS}(?:, *{_WORDS}){{1,9}}(?:\[[^;,\n]*)?(?=[;,\n]|$)|"
     rf"{_BARE}))"
 )
+_NO_NAME = re.compile(r"[-–—?]+|#?n/a|#[a-z/0]+[!?]", re.IGNORECASE)
 _HALF_A_PAIR = re.compile("[\ud800-\udfff]")
 
 
@@ -117,6 +118,25 @@ def _principal_in(written: str) -> str | None:
     # Address books and mail programs write `Ann Lee <ann@example.com>`.
     address = written.removesuffix(">").rpartition("<")[2] if written.count("@") == 1 else written
     return principal(address.removeprefix("mailto:"))
+
+
+def is_blank(field: Field | None, cell: str) -> bool:
+    """Whether a cell that should hold names or a choice says that there is none, as `n/a` does.
+
+    Not every placeholder is one: `NA` may be a domain, `wip` a tag, and `None` one of the choices.
+    """
+    if field and field.value_type is ValueType.CHOICE:
+        return not is_meaningful(cell) and not any(_is_choice(field, each) for each in split(cell))
+    if field and field.value_type is ValueType.PRINCIPAL:
+        return not is_meaningful(cell)
+    return not (field and field.prose) and bool(_NO_NAME.fullmatch(cell))
+
+
+def _is_choice(field: Field, written: str) -> bool:
+    try:
+        return bool(field.choose(written))
+    except Ambiguous:
+        return False
 
 
 def split(cell: str, *, owners: bool = False) -> list[str]:

@@ -185,3 +185,30 @@ def test_what_is_written_is_read_back(tmp_path_factory, document):
     write_rows(out, [HEADERS, *rows_of(document)])
     (path := tmp_path_factory.getbasetemp() / "written.csv").write_bytes(out.getvalue().encode())
     assert list(CsvCatalog(CsvRows(path), Values(Policy().fields)).documents()) == [document]
+
+
+@pytest.mark.parametrize("cell", ["n/a", "N/A", "-", "—", "?", "#N/A", "#REF!", "#DIV/0!", "#NAME?"])
+def test_a_cell_that_says_there_is_no_value_is_empty(read, cell):
+    headers = ["kind", "tags", "terms", "owners", "tier", "domain", "upstream"]
+    content = f"asset,{','.join(headers)}\nshop.orders{f',{cell}' * len(headers)}\n"
+    assert read(content) == [{"name": "shop.orders"}]
+
+
+def test_a_name_that_is_also_a_placeholder_stays(read):
+    [orders] = read("asset,domain,tags,tier\nshop.orders,NA,wip,TBD\n")
+    assert orders == {"name": "shop.orders", "domain": "NA", "tags": {"wip": CONFIRMED}}
+
+
+def test_a_placeholder_under_a_custom_field_is_empty_unless_it_is_a_choice(tmp_path):
+    fields = {
+        "audited": {"type": "choice", "choices": ["Yes", "N/A"]},
+        "grades": {"type": "choice", "choices": ["A", "N"], "many": True},
+        "expert": {"type": "person"},
+    }
+    (path := tmp_path / "catalog.csv").write_text(
+        'asset,audited,grades,expert\na,n/a,"N, A",TBD\nb,TBD,n/a,-\n'
+    )
+    assert list(CsvCatalog(CsvRows(path), Values(Policy(fields=fields).fields)).documents()) == [
+        {"name": "a", "audited": "N/A", "grades": {"N": CONFIRMED, "A": CONFIRMED}},
+        {"name": "b"},
+    ]

@@ -203,3 +203,11 @@ async def test_an_unreadable_tier_leaves_the_real_one(company, load):
     await load(manifest("1"), name="manifest.json")
     await load(manifest("gold"), name="manifest.json")
     assert (await company.document("orders"))["tier"] == "Tier1"
+
+
+@pytest.mark.parametrize("cell", ["#N/A", "TBD", "-"])
+async def test_a_placeholder_for_a_tier_leaves_the_real_one(company, load, cell):
+    await load("asset,tier", "shop.orders,2")
+    report = await load("asset,tier", f"shop.orders,{cell}")
+    assert (await company.document("orders"))["tier"] == "Tier2"
+    assert report.unread_tiers == {cell: 1}
