@@ -24,6 +24,7 @@ _COMMON = re.compile(
 """Columns that unrelated tables share: keys, times, what loaders add, and the likes of `name`."""
 _MOST_SHARING = 20
 """A column that more tables of one schema have is common too."""
+_SAME_ID, _SAME_COLUMNS, _SAME_BOTH = "the same id", "the same columns", "the same name and columns"
 _ANY, _NONE = "\0", ""
 """These stand for any columns of a new table, and for none. No column has such a name."""
 
@@ -53,6 +54,11 @@ class Rename(Struct, frozen=True):
     name: str
     evidence: str = ""
     """Empty where it is unclear which asset it was."""
+
+    @property
+    def exact(self) -> bool:
+        """Whether the two have the same id or the same columns."""
+        return self.evidence in (_SAME_ID, _SAME_COLUMNS, _SAME_BOTH)
 
 
 def renamed_tables(
@@ -160,12 +166,12 @@ def _groups(
 
 def _evidence(old: Shape, new: Shape) -> str:
     if old.id and old.id == new.id:
-        return "the same id"
+        return _SAME_ID
     same_name = old.parts[-1] == new.parts[-1]
     if old.kind != new.kind and {old.kind, new.kind} != {"table", "view"}:
         return ""
     if old.columns == new.columns and old.columns:
-        return "the same name and columns" if same_name else "the same columns"
+        return _SAME_BOTH if same_name else _SAME_COLUMNS
     shared, size = len({*old.columns} & {*new.columns}), max(len(old.columns), len(new.columns))
     if same_name and (2 * shared >= size or not (old.columns and new.columns)):
         return "the same name"

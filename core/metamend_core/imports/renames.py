@@ -16,6 +16,7 @@ from metamend_core.catalog.likeness import Rename, Shape
 from metamend_core.catalog.shards import folded_name
 from metamend_core.catalog.update import ingest_assets
 from metamend_core.context import Context, Runner
+from metamend_core.imports.leave_out import scratch_patterns
 from metamend_core.model.assets import MERGED_INTO, name_key
 from metamend_core.model.events import EventType
 from metamend_core.suggestions.renames import Successor, suggest
@@ -63,17 +64,35 @@ async def recognise(
     clear, unclear = likeness.renamed_tables(gone, new)
     found = {name_key(name): rename for name, rename in clear.items()}
     found = await _strictest(runner, unclear) | found
-    rest = {key: shape for shape in new if (key := name_key(shape.name)) not in found}
-    for batch in chunked([*rest] if among else (), _BATCH):
-        for key in await runner.read(_catalogued, [rest[key].name for key in batch]):
-            del rest[key]
-    if not (rest and among):
+    if not among:
         return found
-    found = await _from_other_runs(runner, [shape for shape in rest.values() if shape.columns], among) | found
-    followed = {rename.former for rename in found.values() if rename.evidence}
+    arrivals: dict[str, Shape] = {}
+    for batch in chunked(new, _BATCH):
+        arrivals |= await runner.read(_uncatalogued, batch)
+    rest = [shape for key, shape in arrivals.items() if shape.columns and key not in found]
+    found |= await _from_other_runs(runner, rest, among)
+    if not (arrivals and among.restricted):
+        return found
+    followed = _followed(found.values())
     lost = (old for old in (*gone, *await shapes_of(runner, among.just_went)) if old.name not in followed)
-    groups = likeness.possible_successors(lost, rest.values()) if among.restricted else []
-    return await _strictest(runner, groups) | found
+    unsure = (shape for key, shape in arrivals.items() if not (key in found and found[key].exact))
+    return await _preferring_restricted(
+        runner, found, await _strictest(runner, likeness.possible_successors(lost, unsure))
+    )
+
+
+def _followed(renames: Iterable[Rename]) -> set[str]:
+    """Return the old names whose new one is clear. A table kept as `pay_old` may have another successor."""
+    return {each.former for each in renames if each.evidence and not scratch_patterns([name_key(each.name)])}
+
+
+async def _preferring_restricted(
+    runner: Runner, likely: dict[str, Rename], restricted: Mapping[str, Rename]
+) -> dict[str, Rename]:
+    """Join two sets of matches. A likeness to an open table must not outweigh one to a restricted table."""
+    rivals = (likely[key] for key in restricted if key in likely)
+    guarded = await _strictest(runner, [([each.former], [each.name]) for each in rivals])
+    return likely | {key: each for key, each in restricted.items() if key not in guarded}
 
 
 async def _from_other_runs(runner: Runner, new: list[Shape], among: Candidates) -> dict[str, Rename]:
@@ -90,10 +109,8 @@ async def _from_other_runs(runner: Runner, new: list[Shape], among: Candidates) 
         for shape in await shapes_of(runner, among.restricted)
         if len(shape.columns) >= _COLUMNS_OF_A_COPY or likeness.own_columns(shape)
     )
-    # A likeness to an open table that is gone must not outweigh one to a restricted table.
     copies = await _strictest(runner, likeness.copies(originals, new))
-    guarded = await _strictest(runner, [([each.former], [each.name]) for each in late.values()])
-    return late | {key: copy for key, copy in copies.items() if key not in guarded}
+    return await _preferring_restricted(runner, late, copies)
 
 
 async def follow_departures(
@@ -103,7 +120,9 @@ async def follow_departures(
     settled: dict[str, datetime] = {}
     for batch in chunked(asset_ids, _BATCH):
         settled |= await runner.read(_settled, batch)
-    done = {name_key(name) for each in followed if each.evidence for name in (each.former, each.name)}
+    done = {
+        name_key(name) for name in (*_followed(followed), *(each.name for each in followed if each.evidence))
+    }
     if not (times := [at for name, at in settled.items() if name_key(name) not in done]):
         return []
     now = runner.clock()
@@ -115,7 +134,7 @@ async def follow_departures(
     ]
     new = [shape for shape in (*just_came, *others) if shape.columns]
     clear, _ = likeness.renamed_tables((shape for shape in gone if shape.columns), new)
-    formers = {rename.former for rename in clear.values()}
+    formers = _followed(clear.values())
     lost = [shape for shape in gone if shape.name in settled and shape.name not in formers]
     groups = likeness.copies([shape for shape in lost if len(shape.columns) > 1], new)
     unclear = await _strictest(runner, groups + likeness.possible_successors(lost, just_came))
@@ -140,8 +159,13 @@ def _shapes(cx: Context, asset_ids: list[int]) -> list[Shape]:
     return [Shape.of(asset.document) for asset in assets if not cx.policy.excludes(asset.name, asset.kind)]
 
 
-def _catalogued(cx: Context, names: list[str]) -> list[str]:
-    return [name_key(asset.name) for asset in cx.db.assets.named(names) if not asset.proposed]
+def _uncatalogued(cx: Context, shapes: list[Shape]) -> dict[str, Shape]:
+    """Return by name key those that are new. One with a gone asset's name is new if its columns differ."""
+    new = {name_key(shape.name): shape for shape in shapes}
+    for key, asset in cx.db.assets.by_key(new).items():
+        if not asset.proposed and (not asset.gone or Shape.of(asset.document).columns == new[key].columns):
+            del new[key]
+    return new
 
 
 async def _strictest(runner: Runner, groups: list[tuple[list[str], list[str]]]) -> dict[str, Rename]:

@@ -82,10 +82,15 @@ def mark_gone(cx: Context, source: str, asset_ids: Collection[int]) -> Stored:
 
 
 def _namesakes(cx: Context, new: Sequence[Asset]) -> dict[str | None, Asset]:
-    """Return the stored assets that have the names of these new ones, keyed by the new asset's ref.
+    """Return the assets that have the names of these new ones, keyed by the new asset's ref.
 
-    A table that is dropped and made again, or that a second source lists, gets a new ref.
+    A table that is dropped and made again, or that a second source lists, gets a new ref. A restricted table
+    of the same batch counts too, as two names may differ in letter case alone.
     """
-    refs = {name_key(asset.name): asset.ref for asset in new}
-    found = cx.db.assets.named([asset.name for asset in new]) if cx.org.restricts or cx.policy.rules else ()
-    return {refs[name_key(asset.name)]: asset for asset in found}
+    if not (cx.org.restricts or cx.policy.rules):
+        return {}
+    stored = cx.db.assets.by_key({name_key(asset.name) for asset in new})
+    restricted = {name_key(asset.name): asset for asset in new if cx.org.restriction(asset.document)}
+    for_open = stored | restricted
+    pairs = ((a, (stored if cx.org.restriction(a.document) else for_open).get(name_key(a.name))) for a in new)
+    return {asset.ref: other for asset, other in pairs if other}

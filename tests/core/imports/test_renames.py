@@ -396,3 +396,39 @@ def test_a_column_that_keeps_its_id_keeps_our_values_without_asking():
     known = Asset(document=table("t", columns={"a": pii, "b": {}}), hints=hints)
     swapped = Asset(document=table("t", columns="ba"), hints={likeness.COLUMN_IDS: {"b": "1", "a": "2"}})
     assert with_local_values(known, swapped).document["columns"] == {"b": pii, "a": {}}
+
+
+PAY = {"shop.pay": "id name salary bonus"}
+WAGES = {"shop.wages": "id name salary grade band site"}
+
+
+@pytest.mark.parametrize(
+    "editions",
+    [
+        pytest.param([PAY | {"stage.wages": ""}, WAGES], id="an open table of its name goes too"),
+        pytest.param([PAY | {"old.wages": "id name salary"}, PAY, WAGES], id="or went earlier"),
+        pytest.param([PAY | {"shop.wages": "id k"}, PAY, WAGES], id="its name was used before"),
+        pytest.param([PAY, WAGES | {"shop.pay_old": PAY["shop.pay"]}], id="a backup is kept"),
+        pytest.param([PAY, PAY | WAGES, WAGES | {"shop.pay_old": PAY["shop.pay"]}], id="and it came first"),
+    ],
+)
+async def test_no_other_match_leaves_a_restricted_table_s_successor_open(company, tmp_path, editions):
+    for tables in editions:
+        rows = (
+            f"{name},{column},{'hr' if name in PAY else ''}\n"
+            for name, columns in tables.items()
+            for column in columns.split(" ")
+        )
+        (path := tmp_path / "c.csv").write_text("asset,column,domain\n" + "".join(rows))
+        await import_paths(company.runner, [path])
+        later(company, hours=2)
+    assert await hidden(company, "shop.wages")
+
+
+@pytest.mark.parametrize("order", [1, -1])
+async def test_a_restricted_table_s_namesake_in_the_same_batch_is_restricted(found, order):
+    source = MemorySource(*[table("shop.pay", domain="hr"), table("shop.PAY")][::order])
+    company = await found(documents=[], adapters={"catalog": source}, sources={"catalog": {}}, domains=HR)
+    await Connected(company.runner, source).sync()
+    assets = await company.read(lambda cx: cx.db.assets.after(0, 10))
+    assert [asset.document.get("domain") for asset in assets] == ["hr", "hr"]
