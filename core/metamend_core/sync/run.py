@@ -1,8 +1,9 @@
 """One sync: storing what a source lists, and retiring what it no longer does."""
 
 from collections import Counter
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import aclosing
+from datetime import timedelta
 
 from more_itertools import constrained_batches, sliced
 from msgspec import Struct
@@ -42,6 +43,8 @@ OnProgress = Callable[[int, int | None], None]
 BATCH = 200
 _MAX_WEIGHT = 20_000
 """Of the records that one transaction stores. A commit is costly, but someone's click may wait for it."""
+_MAX_WAIT = timedelta(seconds=0.5)
+"""A page waits no longer for others to join it, since a webhook may bring a newer version meanwhile."""
 
 
 class SyncReport(Struct):
@@ -117,8 +120,7 @@ class SyncRun:
                     teams += page.teams
                     domains += page.domains
                     deleted.update(page.gone)
-                records = (record for page in pages for record in page.records)
-                for batch in constrained_batches(records, _MAX_WEIGHT, get_len=_weight, strict=False):
+                for batch in _batches(record for page in pages for record in page.records):
                     await self.receive(self.sieve.passing(batch), holdback)
         await self.fold_shards(holdback, complete=last.complete)
         self.report.full, self.report.excluded = last.complete, self.sieve.excluded
@@ -149,7 +151,7 @@ class SyncRun:
         if doubts:
             missing = set()
         else:
-            for held in sliced(holdback.records, BATCH):
+            for held in _batches(holdback.records):
                 await self._ingest(held)
             self.report.removed = dict(holdback.removed)
         await self.conclude()
@@ -160,7 +162,7 @@ class SyncRun:
         """Yield the scan's pages, in groups that are worth a transaction."""
         pages, total = aiter(self.source.scan(since)), None
         group: list[ScanPage] = []
-        weight = 0
+        weight, began = 0, self.runner.clock()
         try:
             while (page := await call_source(self.source, anext(pages, None))) is not None:
                 group.append(page)
@@ -168,9 +170,10 @@ class SyncRun:
                 total = page.total or total
                 if progress and page.records:
                     progress(self.report.read, total)
-                if (weight := weight + sum(map(_weight, page.records))) >= _MAX_WEIGHT // 2:
+                weight += sum(map(_weight, page.records))
+                if weight >= _MAX_WEIGHT // 2 or self.runner.clock() - began >= _MAX_WAIT:
                     yield group
-                    group, weight = [], 0
+                    group, weight, began = [], 0, self.runner.clock()
         except SourceError:
             yield group  # What was read before the fault is still stored.
             raise
@@ -193,7 +196,7 @@ class SyncRun:
             new = (Shape.of({"name": record.ref} | record.document) for record in self._arrivals)
             among = self._before_first or await self.runner.read(candidates)
             self._renames |= await recognise(self.runner, gone, new, among)
-        for batch in sliced(self._arrivals, BATCH):
+        for batch in _batches(self._arrivals):
             await self._ingest(batch)
         self._arrivals.clear()
 
@@ -262,7 +265,7 @@ class SyncRun:
                 records += folding.records
                 self._left_out.update(folding.withdrawn)
             self.report.folded += sum(map(len, groups)) - len(records)
-            for batch in sliced(records, BATCH):
+            for batch in _batches(records):
                 await self.receive(batch, holdback)
         for ids in sliced(sorted(self._left_out - self._seen), BATCH):
             await self.runner.write(leave_out.withdraw, name, ids)
@@ -318,6 +321,10 @@ class SyncRun:
             known.update(asset.id for asset in ours)
             self._left_out.update(a.id for a in ours if self.runner.policy.excludes(a.name, a.kind))
         return known
+
+
+def _batches(records: Iterable[Record]) -> Iterator[Sequence[Record]]:
+    return constrained_batches(records, _MAX_WEIGHT, get_len=_weight, strict=False)
 
 
 def _weight(record: Record) -> int:

@@ -85,10 +85,9 @@ async def test_a_sync_that_fails_midway_keeps_the_changes_that_it_has_read(shop)
     assert orders.document["description"] == "New."
 
 
-@pytest.mark.parametrize(("tables", "columns", "expected"), [(650, 10, [500, 150]), (50, 990, [20, 20, 10])])
-async def test_small_pages_share_a_transaction_and_wide_ones_are_split(
-    connect, monkeypatch, tables, columns, expected
-):
+@pytest.fixture
+def batches(monkeypatch):
+    """The number of records in each transaction that stores some."""
     sizes, store = [], run.store_scan
 
     def counting(cx, source, records):
@@ -96,10 +95,34 @@ async def test_small_pages_share_a_transaction_and_wide_ones_are_split(
         return store(cx, source, records)
 
     monkeypatch.setattr(run, "store_scan", counting)
+    return sizes
+
+
+@pytest.mark.parametrize(("tables", "columns", "expected"), [(650, 10, [500, 150]), (50, 990, [20, 20, 10])])
+async def test_small_pages_share_a_transaction_and_wide_ones_are_split(
+    connect, batches, tables, columns, expected
+):
     held = {f"c{number}": {} for number in range(columns)}
     shop = await connect(*(table(f"t{number}") | {"columns": held} for number in range(tables)))
     await shop.sync()
-    assert sizes == expected
+    assert batches == expected
+
+
+async def test_wide_tables_are_split_in_a_later_sync_too(shop, batches):
+    held = {f"c{number}": {} for number in range(990)}
+    shop.source.documents |= {f"new:{n}": table(f"t{n}") | {"columns": held} for n in range(30)}
+    await shop.sync()
+    assert batches == [20, 10]
+
+
+async def test_the_pages_of_a_slow_source_are_stored_as_they_come(connect, batches, clock):
+    async def slowly():
+        clock.advance(seconds=1)
+
+    shop = await connect(*(table(f"t{number}") for number in range(250)))
+    shop.source.hooks["page"] = slowly
+    await shop.sync()
+    assert batches == [100, 100, 50]
 
 
 async def test_an_incremental_scan_can_name_what_is_gone(shop):
