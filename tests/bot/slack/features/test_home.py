@@ -34,6 +34,13 @@ def numbers(view):
     return [int(number) for number in re.findall(r"^#(\d+)  ·", view.text, re.MULTILINE)]
 
 
+@on_both_databases
+async def test_home_counts_what_is_downstream_of_each_task(office):
+    await pile_up(office, 2)
+    home = await office.ann.open_home("Waiting for me (2)")
+    assert home.text.count("1 asset downstream") == 2
+
+
 async def test_approving_from_home_settles_every_card(office):
     await office.bob.command("/meta tag app.events clicks")
     cards = [await owner.sees("Add tag clicks") for owner in (office.ann, office.dev)]
@@ -179,6 +186,8 @@ async def test_preferences_by_form_and_by_verb(open_office, clock):
     await office.cat.sees("the stand-in for Ann")
     assert (await ann.command("/meta back")).text == "Welcome back. Requests reach you at once."
     assert "You were not away." in (await ann.command("/meta back")).text
+    await ann.command("/meta away from 2099-07-01 until 2099-07-08")
+    assert "Your absence is cancelled." in (await ann.command("/meta back")).text
     assert (
         "Friday, 5 March 2027. Until then your tasks go to Eve"
         in (await ann.command("/meta away until fri @Eve")).text
