@@ -33,6 +33,9 @@ class _Verbatim(Values):
         if self.unread_owners.pop(written, None):
             document.setdefault("owners", {})[written] = {"roles": list(roles)}
 
+    def is_placeholder(self, field: Field | None, cell: str) -> bool:
+        return False
+
     def one(self, field: Field, written: str) -> str:
         try:
             return super().one(field, written)

@@ -22,7 +22,7 @@ _PLACEHOLDERS = frozenset(
 )
 _REMINDER = re.compile(r"\W*(?:(?i:tbd|todo|fixme)\s*[:(]|(?:TBD|TODO|FIXME)\b)")
 """Matches "TODO: ask Ann". It needs the colon or capitals, so "todo items" is a real description."""
-_FAILED_FORMULA = re.compile(r"#(?:REF!|VALUE!|NAME\?|DIV/0!|NUM!|ERROR!|SPILL!|CALC!)")
+FAILED_FORMULA = re.compile(r"#(?:REF!|VALUE!|NAME\?|DIV/0!|NUM!|ERROR!|SPILL!|CALC!)")
 
 
 def is_meaningful(value: Any) -> bool:
@@ -38,7 +38,7 @@ def _is_placeholder(text: str) -> bool:
     return bool(
         "".join(filter(str.isalnum, text.casefold())) in _PLACEHOLDERS
         or _REMINDER.match(text)
-        or _FAILED_FORMULA.fullmatch(text)
+        or FAILED_FORMULA.fullmatch(text)
     )
 
 

@@ -13,7 +13,7 @@ from metamend_core.errors import Refusal, listed, quoted
 from metamend_core.model.assets import name_key
 from metamend_core.model.documents import COLUMNS, UPSTREAM, Document, counted
 from metamend_core.model.fields import Field, ValueType
-from metamend_core.model.needs import is_meaningful
+from metamend_core.model.needs import FAILED_FORMULA, is_meaningful
 from metamend_core.model.people import principal
 from metamend_storage.files.csv_rows import Rows
 from metamend_storage.files.formula_escape import unguard
@@ -25,16 +25,7 @@ from metamend_storage.files.headers import (
     is_ours,
     places_in,
 )
-from metamend_storage.files.values import (
-    COLUMN_LIMIT,
-    Values,
-    add_members,
-    count,
-    is_blank,
-    name,
-    split,
-    text,
-)
+from metamend_storage.files.values import COLUMN_LIMIT, Values, add_members, count, name, split, text
 
 _PLACING = ("column", "position", "deleted")
 _FIELD_UNDER = OF_THE_TABLE | dict.fromkeys(OWNER_ROLES, "owners")
@@ -82,6 +73,7 @@ class CsvCatalog:
         """The fields, of assets and columns alike, whose cells need no parsing."""
         self._valued = [None if field in _PLACING else field for field in self._fields]
         self._members = lru_cache(maxsize=4096)(self._parse_members)
+        self._is_placeholder = lru_cache(maxsize=4096)(self._check_placeholder)
         self._nulls = _NULLS if self._from_warehouse else ()
         self._qualified: dict[int, int] = {}
         """By the index of its header, the first line that gives a database or a schema."""
@@ -118,9 +110,10 @@ class CsvCatalog:
         for cells, rows in self._runs():
             if schema is None or cells[schema].strip().lower() not in _SYSTEM_SCHEMAS:
                 asset = self._asset_name(rows[0][0], cells)
-                spaced += " " in asset
+                key = name_key(asset)
+                spaced += " " in asset and key not in gathered
                 encoder.encode_into((asset, rows), buffer)
-                gathered.setdefault(key := name_key(asset), []).append(bytes(buffer))
+                gathered.setdefault(key, []).append(bytes(buffer))
                 if self._id is not None and (found := _ID.fullmatch(cells[self._id].strip())):
                     self._values.table_ids[key] = found[1]
         if cells and len(gathered) > 1 and 2 * spaced <= len(gathered) and _is_sentence(cells):
@@ -190,7 +183,7 @@ class CsvCatalog:
     def _asset_name(self, line: int, cells: list[str]) -> str:
         *above, asset = [unguard(cells[place].strip()) for place in self._naming]
         try:
-            if not asset.strip('". `'):
+            if not asset.strip('". `') or FAILED_FORMULA.fullmatch(asset):
                 raise Refusal(_NO_ASSET)
             if (bare := asset.strip(".")) != asset and " " not in asset and self._is_table(cells):
                 asset = bare
@@ -251,6 +244,11 @@ class CsvCatalog:
                         continue
                     if field in as_written and field not in holder:
                         holder[field] = cell
+                    elif self._is_placeholder(field, cell):
+                        own = holder is document or field not in self._on_columns
+                        self._values.note_unreadable(
+                            document, self._field_under(field), "" if own else column
+                        )
                     elif field in OF_THE_TABLE:
                         if (field, cell) not in said:
                             said.add((field, cell))
@@ -303,6 +301,12 @@ class CsvCatalog:
                 f"or put {quoted(cell)} on a row whose `column` is empty."
             )
 
+    def _field_under(self, header: str) -> str:
+        return header if header in self._table else _FIELD_UNDER.get(header, header)
+
+    def _check_placeholder(self, header: str, cell: str) -> bool:
+        return self._values.is_placeholder(self._table.get(self._field_under(header)), cell)
+
     def _put(self, holder: Document, field: str, cell: str) -> None:
         if field == "queries" and field not in self._table:
             # Where each column has a count of its own, the table has at least the highest.
@@ -313,15 +317,11 @@ class CsvCatalog:
             # Warehouses say BASE TABLE, MANAGED, TRANSIENT, MATERIALIZED VIEW and more.
             cell = "view" if "view" in cell.lower() else "table"
         roles = [OWNER_ROLES[field]] if field in OWNER_ROLES else []
-        field = field if field in self._table else _FIELD_UNDER.get(field, field)
+        field = self._field_under(field)
         row = self._table.get(field)
         if field == "owners":
             for owner, own_roles in _owners(cell):
                 self._values.add_owner(holder, owner, roles if own_roles is None else own_roles)
-            return
-        if field != "type" and is_blank(row, cell):
-            if field == "tier":
-                self._values.offer_tier(holder, cell)
             return
         if field == UPSTREAM:
             add_members(holder, field, split(cell))

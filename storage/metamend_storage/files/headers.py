@@ -23,8 +23,8 @@ OWNER_ROLES = {"business_owner": "business", "technical_owner": "technical"}
 
 _ASSET = ("asset", "asset_name")
 _DESCRIPTION = (
-    *("description", "comment", "remarks", "comments", "definition", "business_definition"),
-    "business_description",
+    *("description", "comment", "definition", "business_definition", "business_description"),
+    *("remarks", "comments"),
 )
 _SPELLINGS = {header: (header,) for header in (*HEADERS, *OWNER_ROLES)} | {
     "database": (

@@ -31,7 +31,7 @@ class Contents(Struct):
     """The file gives all values of each column that it lists, whatever `fields` says for assets."""
     unbuilt: set[str] = set()
     """Of a dbt manifest: the name keys of the tables that no catalog.json describes."""
-    unreadable: set[tuple[str, str]] = set()
+    unreadable: dict[str, list[tuple[str, str]]] = {}
     """As `Values.unreadable`, for this file alone."""
     queries: dict[str, int] = {}
     """By name key. Counts stay out of the listings, so that a new count changes no asset."""
@@ -57,7 +57,7 @@ def contents_of(path: Path, values: Values, on_read: Callable[[int], None]) -> C
         listings[key] = Listing.of(document)
     listings |= {key: listings[key].with_id(table_id) for key, table_id in values.table_ids.items()}
     values.table_ids = {}
-    contents.unreadable, values.unreadable = values.unreadable, set()
+    contents.unreadable, values.unreadable = values.unreadable, {}
     if not listings and datahub.recognises(head):
         # DataHub's exports come as sets of files, of which some hold only definitions.
         values.notes.append(f"{path} lists no datasets, dashboards, charts, jobs or flows.")

@@ -12,7 +12,7 @@ from metamend_core.errors import Ambiguous, Refusal, quoted
 from metamend_core.model.assets import NAME_LIMIT, name_key
 from metamend_core.model.documents import CONFIRMED, Document, key_in
 from metamend_core.model.fields import Field, Fields, ValueType
-from metamend_core.model.needs import is_meaningful
+from metamend_core.model.needs import FAILED_FORMULA, is_meaningful
 from metamend_core.model.people import principal
 
 FILE_LIMIT = 1 << 30
@@ -35,7 +35,7 @@ _OWNER = re.compile(
     rf"{_WORDS}(?:, *{_WORDS}){{1,9}}(?:\[[^;,\n]*)?(?=[;,\n]|$)|"
     rf"{_BARE}))"
 )
-_NO_NAME = re.compile(r"[-–—?]+|#?n/a|#[a-z/0]+[!?]", re.IGNORECASE)
+_NO_NAME = re.compile(rf"[-–—?]+|#?[nN]/[aA]|{FAILED_FORMULA.pattern}")
 _HALF_A_PAIR = re.compile("[\ud800-\udfff]")
 
 
@@ -47,8 +47,8 @@ class Values:
         self.pick_domain = pick_domain
         self.unread_owners: Counter[str] = Counter()
         self.unread_tiers: Counter[str] = Counter()
-        self.unreadable: set[tuple[str, str]] = set()
-        """The name key and the field, wherever an owner is no principal or a tier is not ours."""
+        self.unreadable: dict[str, list[tuple[str, str]]] = {}
+        """By name key, the column (or "") and the field of each placeholder, odd owner and unknown tier."""
         self.table_ids: dict[str, str] = {}
         """By name key, the warehouse's ids in the file that is being read."""
         self.notes: list[str] = []
@@ -65,7 +65,7 @@ class Values:
         owner = _principal_in(written)
         if owner is None:
             self.unread_owners[written] += 1
-            self.unreadable.add((name_key(document.get("name", "")), "owners"))
+            self.note_unreadable(document, "owners")
             if len(owner := " ".join(written.split())) > NAME_LIMIT or not is_meaningful(owner):
                 return
         owners = document.setdefault("owners", {})
@@ -110,26 +110,21 @@ class Values:
             document["tier"] = self.tier(written)
         except Ambiguous:
             self.unread_tiers[written] += 1
-            self.unreadable.add((name_key(document.get("name", "")), "tier"))
+            self.note_unreadable(document, "tier")
 
+    def note_unreadable(self, document: Document, field: str, column: str = "") -> None:
+        self.unreadable.setdefault(name_key(document.get("name", "")), []).append((column, field))
 
-@lru_cache(maxsize=8192)
-def _principal_in(written: str) -> str | None:
-    # Address books and mail programs write `Ann Lee <ann@example.com>`.
-    address = written.removesuffix(">").rpartition("<")[2] if written.count("@") == 1 else written
-    return principal(address.removeprefix("mailto:"))
+    def is_placeholder(self, field: Field | None, cell: str) -> bool:
+        """Whether a cell that should hold names or a choice holds none, as with `n/a` or `#REF!`.
 
-
-def is_blank(field: Field | None, cell: str) -> bool:
-    """Whether a cell that should hold names or a choice says that there is none, as `n/a` does.
-
-    Not every placeholder is one: `NA` may be a domain, `wip` a tag, and `None` one of the choices.
-    """
-    if field and field.value_type is ValueType.CHOICE:
-        return not is_meaningful(cell) and not any(_is_choice(field, each) for each in split(cell))
-    if field and field.value_type is ValueType.PRINCIPAL:
-        return not is_meaningful(cell)
-    return not (field and field.prose) and bool(_NO_NAME.fullmatch(cell))
+        That is less than for a text: `NA` may be a domain, `wip` a tag, and `None` one of the choices.
+        """
+        if field and field.value_type is ValueType.CHOICE:
+            return not is_meaningful(cell) and not any(_is_choice(field, each) for each in split(cell))
+        if field and field.value_type is ValueType.PRINCIPAL:
+            return not is_meaningful(cell)
+        return not (field and field.prose) and bool(_NO_NAME.fullmatch(cell))
 
 
 def _is_choice(field: Field, written: str) -> bool:
@@ -137,6 +132,13 @@ def _is_choice(field: Field, written: str) -> bool:
         return bool(field.choose(written))
     except Ambiguous:
         return False
+
+
+@lru_cache(maxsize=8192)
+def _principal_in(written: str) -> str | None:
+    # Address books and mail programs write `Ann Lee <ann@example.com>`.
+    address = written.removesuffix(">").rpartition("<")[2] if written.count("@") == 1 else written
+    return principal(address.removeprefix("mailto:"))
 
 
 def split(cell: str, *, owners: bool = False) -> list[str]:

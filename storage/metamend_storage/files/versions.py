@@ -62,7 +62,8 @@ async def compare(runner: Runner, origin: str, before: Mapping[str, Outline], no
                 lost.update(blanked)
     notes = _notes(now, unsaid)
     notes += (
-        f"{now.path}: {name} keeps its owner or tier, as the new one cannot be read." for name in unread
+        f"{now.path}: {name} keeps an earlier value, as the new one is a placeholder or cannot be read."
+        for name in unread
     )
     added = [now.listings[key] for key in changed if key not in before]
     gone: list[Shape] = []
@@ -80,8 +81,7 @@ async def compare(runner: Runner, origin: str, before: Mapping[str, Outline], no
 
 def _may_lose(old: Listing, key: str, now: Contents) -> bool:
     """Whether an asset's new listing blanks a value, or gives one that cannot be read."""
-    unreadable = (key, "tier") in now.unreadable or (key, "owners") in now.unreadable
-    return unreadable or any(shrinkage.blanked(*old.differing(now.listings[key])))
+    return key in now.unreadable or any(shrinkage.blanked(*old.differing(now.listings[key])))
 
 
 def _ids_hold(before: Mapping[str, Outline], now: Contents, changed: Iterable[str]) -> bool:
@@ -92,12 +92,19 @@ def _ids_hold(before: Mapping[str, Outline], now: Contents, changed: Iterable[st
 
 
 def _with_last_readable(org: Org, old: Document, new: Document, key: str, now: Contents) -> Document:
-    """Keep the owners or the tier where all that the file now gives there means nothing to us."""
-    if (key, "tier") in now.unreadable and "tier" in old:
-        new = {"tier": old["tier"]} | new
-    if (key, "owners") in now.unreadable and not org.own_owners(new):
-        matched = {owner: roles for owner, roles in old.get("owners", {}).items() if org.meant_by(owner)}
-        new = new | {"owners": matched | new.get("owners", {})} if matched else new
+    """Keep the earlier value wherever all that the file now gives means nothing to us."""
+    had = {name.casefold(): held for name, held in old.get(COLUMNS, {}).items()}
+    columns = dict(new.get(COLUMNS, {}))
+    new = new | {COLUMNS: columns} if columns else dict(new)
+    for column, field in now.unreadable.get(key, ()):
+        if field == "owners":
+            matched = {owner: roles for owner, roles in old.get(field, {}).items() if org.meant_by(owner)}
+            if matched and not org.own_owners(new):
+                new[field] = matched | new.get(field, {})
+        elif not column and field in old:
+            new.setdefault(field, old[field])
+        elif column in columns and field in (held := had.get(column.casefold(), {})):
+            columns[column] = {field: held[field]} | columns[column]
     return new
 
 

@@ -66,6 +66,11 @@ async def test_only_an_empty_cell_clears(company, propose):
     assert await propose(f"asset,tags\n{ORDERS},\n") == ({"/tags/finance": None}, [])
 
 
+async def test_a_placeholder_proposes_no_removal(company, propose):
+    made, [problem] = await propose(f"asset,tier\n{ORDERS},TBD\n")
+    assert (made, "“TBD” is not a tier" in problem) == ({}, True)
+
+
 async def test_what_cannot_be_proposed_is_named_and_the_rest_goes_on(company, propose):
     rows = [f"{ORDERS},anne,,", "nothing,,1,", "shop.web.events,,2,topic"]
     made, problems = await propose("\n".join(["asset,owners,tier,kind", *rows, ""]))

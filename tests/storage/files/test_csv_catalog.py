@@ -212,3 +212,29 @@ def test_a_placeholder_under_a_custom_field_is_empty_unless_it_is_a_choice(tmp_p
         {"name": "a", "audited": "N/A", "grades": {"N": CONFIRMED, "A": CONFIRMED}},
         {"name": "b"},
     ]
+
+
+def test_a_tag_that_is_spelt_like_a_failed_formula_stays(read):
+    assert read("asset,tags\nshop.orders,#pii?\n")[0]["tags"] == {"#pii?": CONFIRMED}
+
+
+def test_a_failed_formula_is_no_asset(read):
+    with pytest.raises(Refusal, match="line 3: This row names no asset"):
+        read("asset,tier\nshop.orders,1\n#REF!,2\n")
+
+
+def test_a_footer_is_noticed_however_many_rows_continue_a_table_with_spaces(read):
+    rows = [
+        "Table,Field,Definition",
+        "Order Lines,id,x",
+        *(f",{name},x" for name in "abc"),
+        "t1,id,x",
+        "t2,id,x",
+    ]
+    with pytest.raises(Refusal, match="may be a footer"):
+        read("\n".join([*rows, "Ask Ann before changing anything,,", ""]))
+
+
+def test_a_definition_is_the_description_rather_than_remarks(read):
+    [orders] = read("Table,Field,Remarks,Definition\norders,id,checked,The key.\n")
+    assert orders["columns"] == {"id": {"description": "The key."}}

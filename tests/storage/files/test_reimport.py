@@ -189,7 +189,7 @@ async def test_an_unreadable_owner_leaves_the_real_one(company, load, cell):
     for _ in range(2):
         report = await load("asset,owners", f"shop.orders,{cell}")
         assert ANN.handle in (await company.document("orders"))["owners"]
-        assert "shop.orders keeps its owner" in report.notes[0]
+        assert "shop.orders keeps an earlier value" in report.notes[0]
     await load("asset,owners", f"shop.orders,{BOB.handle}")
     assert [*(await company.document("orders"))["owners"]] == [BOB.handle]
 
@@ -205,9 +205,14 @@ async def test_an_unreadable_tier_leaves_the_real_one(company, load):
     assert (await company.document("orders"))["tier"] == "Tier1"
 
 
-@pytest.mark.parametrize("cell", ["#N/A", "TBD", "-"])
-async def test_a_placeholder_for_a_tier_leaves_the_real_one(company, load, cell):
-    await load("asset,tier", "shop.orders,2")
-    report = await load("asset,tier", f"shop.orders,{cell}")
-    assert (await company.document("orders"))["tier"] == "Tier2"
-    assert report.unread_tiers == {cell: 1}
+@pytest.mark.parametrize("cell", ["#N/A", "#REF!", "n/a", "-"])
+async def test_a_placeholder_leaves_the_earlier_value_and_an_empty_cell_removes_it(company, load, cell):
+    header = "asset,column,tier,tags,upstream"
+    await load(header, "shop.orders,,2,core,raw.orders", "shop.orders,mail,,PII,", "shop.orders,id,,key,")
+    expected = await company.document("orders")
+    expected["columns"]["id"] = {}
+    for _ in range(2):
+        rows = (f"shop.orders,,{cell},{cell},{cell}", f"shop.orders,mail,{cell},{cell},", "shop.orders,id,,,")
+        report = await load(header, *rows)
+        assert await company.document("orders") == expected
+        assert "shop.orders keeps an earlier value" in report.notes[0]
