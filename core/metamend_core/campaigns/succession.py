@@ -14,7 +14,7 @@ from metamend_core.access import leavers, rights
 from metamend_core.campaigns import answers
 from metamend_core.campaigns.batches import MAX_TASKS, Batch, BatchItem, BulkAnswer, ItemResult
 from metamend_core.campaigns.fill import AlreadyAnswered, fill_missing, lock_open_task
-from metamend_core.campaigns.model import has_active_owner, schema_of
+from metamend_core.campaigns.model import NEW_OWNER, has_active_owner, schema_of
 from metamend_core.catalog.find import lock_task
 from metamend_core.context import Context
 from metamend_core.errors import BadValue, Refusal
@@ -61,7 +61,8 @@ def entries(cx: Context, notice: LeaverNotice, count: int | None = None) -> list
     """Return the assets of a message as they are now. `count` leaves out those that joined it later."""
     tasks = sorted(cx.db.tasks.several(task_ids_of(cx, notice)[:count]), key=lambda task: task.id)
     assets = {asset.id: asset for asset in cx.db.assets.several({task.asset_id for task in tasks})}
-    takeovers = {t.asset_id: t for t in cx.db.tasks.live_on(assets) if leavers.is_takeover(t, cx.org)}
+    proposed = cx.db.tasks.live_answers(assets, NEW_OWNER)
+    takeovers = {task.asset_id: task for task in proposed if leavers.is_takeover(task, cx.org)}
     return [
         Entry(task, asset, *_stage(cx, notice.person, task, asset, takeovers.get(asset.id)))
         for task in tasks

@@ -5,8 +5,9 @@ from datetime import datetime
 from typing import Protocol
 
 from metamend_core.model.events import Event
+from metamend_core.model.needs import Need
 from metamend_core.model.tasks import OpenTask, Task
-from metamend_core.ports.visibility import unfiltered
+from metamend_core.ports.visibility import unfiltered, unrestricted_only
 
 
 class Tasks(Protocol):
@@ -21,6 +22,9 @@ class Tasks(Protocol):
 
     def live_on(self, asset_ids: Collection[int]) -> list[Task]:
         """Return the tasks of these assets that are not closed."""
+
+    def live_answers(self, asset_ids: Collection[int], need: Need) -> list[Task]:
+        """Return the change requests of these assets that are not closed, and give what `need` asks for."""
 
     def live_dependencies(self) -> list[OpenTask]:
         """Return the live tasks about something deprecated upstream. It reads every live task's key."""
@@ -62,6 +66,10 @@ class Events(Protocol):
 
     def applied_to(self, asset_ids: Collection[int]) -> list[Event]:
         """Return the events of approved writes to these assets, oldest first for each asset."""
+
+    @unrestricted_only
+    def last_ingested(self, asset_ids: Collection[int]) -> dict[int, datetime]:
+        """Return when a file or a source last added or changed each of these assets."""
 
     def of_task(self, task_id: int) -> list[Event]: ...
 

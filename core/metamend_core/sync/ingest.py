@@ -1,6 +1,7 @@
 """Storing one batch of a scan. What a scan alone cannot prove is left for a fresh read of the asset."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from datetime import datetime
 
 from msgspec import Struct
 
@@ -28,7 +29,7 @@ class Stored(Struct, frozen=True):
     added: list[Asset]
     changed: list[Asset]
     doubtful: list[int]
-    """Assets to read again, because the batch may be older than a write of ours or than a deletion."""
+    """Assets to read again, because the batch may be older than a write, a webhook or a deletion."""
 
 
 def diff_scan(cx: Context, source: str, records: Sequence[Record]) -> ScanDiff:
@@ -52,11 +53,18 @@ def diff_scan(cx: Context, source: str, records: Sequence[Record]) -> ScanDiff:
     return ScanDiff(ids, news, rivals, [match.record for match in matches if not match.is_stored])
 
 
-def store_scan(cx: Context, source: str, records: Sequence[Record]) -> Stored:
-    """Store a batch of records, except for the assets on which the scan may be out of date."""
+def store_scan(
+    cx: Context, source: str, records: Sequence[Record], fresh_at: Callable[[int], datetime]
+) -> Stored:
+    """Store a batch of records, except for the assets on which the scan may be out of date.
+
+    `fresh_at` gives a time for each asset id. The scan may not know of a later change, such as a webhook's.
+    """
     known = {a.ref: a for a in cx.db.assets.referred(source, [r.ref for r in records], lock=True)}
     copies = [copy_of(cx.org, record, source, known.get(record.ref)) for record in records]
     doubtful = being_written(cx, *(asset.id for asset in known.values()))
+    ingested = cx.db.events.last_ingested([asset.id for asset in known.values()])
+    doubtful |= {asset_id for asset_id, at in ingested.items() if at > fresh_at(asset_id)}
     doubtful |= {copy.id for copy in copies if copy.id and known[copy.ref].gone}
     doubtful |= overwrites.contradicted(cx, [(known[copy.ref], copy) for copy in copies if copy.id])
     namesakes = _namesakes(cx, [copy for copy in copies if not copy.id])

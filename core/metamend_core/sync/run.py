@@ -1,9 +1,9 @@
 """One sync: storing what a source lists, and retiring what it no longer does."""
 
 from collections import Counter
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
 from contextlib import aclosing
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from more_itertools import constrained_batches, sliced
 from msgspec import Struct
@@ -44,7 +44,7 @@ BATCH = 200
 _MAX_WEIGHT = 20_000
 """Of the records that one transaction stores. A commit is costly, but someone's click may wait for it."""
 _MAX_WAIT = timedelta(seconds=0.5)
-"""A page waits no longer for others to join it, since a webhook may bring a newer version meanwhile."""
+"""A slow source's page waits no longer for others to join it."""
 
 
 class SyncReport(Struct):
@@ -89,7 +89,9 @@ class SyncRun:
         self.unread: list[str] = []
         """Refs whose fresh read has failed. One bad asset must not fail every sync."""
         self._seen: set[int] = set()
-        self._changed: set[int] = set()
+        self._began = runner.clock()
+        self._changed: dict[int, datetime] = {}
+        """When this sync last changed each asset."""
         self._queries: dict[int, int] = {}
         self.sieve = leave_out.Sieve(runner.policy)
         self._left_out: set[int] = set()
@@ -222,13 +224,13 @@ class SyncRun:
             self._arrivals += (replace(record, raw=None) for record in diff.news if record.ref not in ids)
         if news := [record for record in diff.news if record.ref in ids or not defer_new]:
             news = await holdback.without_losses(news) if holdback and ids else news
-            stored = await self.runner.write(_store, name, news, self._renames)
+            stored = await self.runner.write(self._store, news)
             ids = ids | {str(asset.ref): asset.id for asset in stored.added}
             self.report.added += len(stored.added)
             scratch = Counter(scratch_patterns(name_key(asset.name) for asset in stored.added))
             self.report.scratch = dict((scratch + Counter(self.report.scratch)).most_common())
             self.report.changed += sum(asset.id not in self._changed for asset in stored.changed)
-            self._changed.update(asset.id for asset in stored.changed)
+            self._changed |= dict.fromkeys((asset.id for asset in stored.changed), self.runner.clock())
             self.doubtful.update(stored.doubtful)
             if self._reviewing:
                 self._to_review.update(asset.id for asset in stored.changed)
@@ -238,6 +240,12 @@ class SyncRun:
             self._to_review.update(
                 ids[r.ref] for r in records if r.ref in ids and reconcile.catalog_suggestions(r.document)
             )
+
+    def _store(self, cx: Context, records: Sequence[Record]) -> Stored:
+        stored = store_scan(cx, self.source.name, records, lambda key: self._changed.get(key, self._began))
+        keys = (name_key(asset.name) for asset in (stored.added if self._renames else ()))
+        follow_renames(cx, [self._renames[key] for key in keys if key in self._renames])
+        return stored
 
     async def _share(self, records: Sequence[Record]) -> None:
         """Store the records of tables that a file or another source lists too."""
@@ -330,13 +338,6 @@ def _batches(records: Iterable[Record]) -> Iterator[Sequence[Record]]:
 def _weight(record: Record) -> int:
     """Return about what storing a record costs, counted in columns."""
     return 10 + len(record.document.get(COLUMNS, ()))
-
-
-def _store(cx: Context, source: str, records: Sequence[Record], renames: Mapping[str, Rename]) -> Stored:
-    stored = store_scan(cx, source, records)
-    keys = (name_key(asset.name) for asset in (stored.added if renames else ()))
-    follow_renames(cx, [renames[key] for key in keys if key in renames])
-    return stored
 
 
 def learn_groups(cx: Context, source: str, teams: Sequence[Team], domains: Sequence[Domain]) -> None:

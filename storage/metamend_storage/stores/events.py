@@ -1,10 +1,11 @@
 """Stores the audit trail's events, and how long each proposal waited for a decision."""
 
 from collections.abc import Collection, Iterable, Sequence
+from datetime import datetime
 from typing import Any
 
 import msgspec
-from sqlalchemy import Column, Double, ForeignKey, Index, Table, Text, bindparam, delete, select
+from sqlalchemy import Column, Double, ForeignKey, Index, Table, Text, bindparam, delete, func, select
 
 from metamend_core.model.changes import Change
 from metamend_core.model.events import Event, EventType
@@ -51,6 +52,12 @@ _NOTED_ON = WHOLE.where(_e.asset_id.in_(bindparam("values", expanding=True)), _e
 _APPLIED = WHOLE.where(
     _e.asset_id.in_(bindparam("values", expanding=True)), _e.what == EventType.APPLIED.value
 ).order_by(_e.asset_id, _e.id)
+_LAST_INGESTED = (
+    select(_e.asset_id, func.max(_e.at))
+    .where(_e.asset_id.in_(bindparam("values", expanding=True)))
+    .where((_e.what == EventType.ADDED.value) | (_e.what == EventType.CHANGED.value))
+    .group_by(_e.asset_id)
+)
 _APPEND = NumberedInsert(events)
 _DOCUMENTS = select(assets.c.id, assets.c.document).where(
     assets.c.id.in_(bindparam("values", expanding=True))
@@ -105,6 +112,9 @@ class SqlEvents(Store):
 
     def applied_to(self, asset_ids: Collection[int]) -> list[Event]:
         return load(self.rows_for(_APPLIED, list(asset_ids)))
+
+    def last_ingested(self, asset_ids: Collection[int]) -> dict[int, datetime]:
+        return {asset_id: moment(at) for asset_id, at in self.rows_for(_LAST_INGESTED, list(asset_ids))}
 
     def of_task(self, task_id: int) -> list[Event]:
         return load(self.run(_OF_TASK, {"id": task_id}))

@@ -89,6 +89,7 @@ _GET = WHOLE.where(_t.id == bindparam("id"))
 _SEVERAL = WHOLE.where(_t.id.in_(_VALUES)).order_by(_t.id)
 _TWIN = WHOLE.where(_t.asset_id == bindparam("asset_id"), _t.live_key == bindparam("key"))
 _LIVE_ON = WHOLE.where(_t.asset_id.in_(_VALUES), _IS_LIVE)
+_ANSWERS_ON = _LIVE_ON.where(_t.fills.is_not(None)).add_columns(_t.fills)
 _DEPENDENCIES = WHOLE.where(_IS_LIVE, _t.live_key.like(bindparam("pattern")))
 _AFTER = WHOLE.where(_t.id > bindparam("id")).order_by(_t.id).limit(bindparam("limit"))
 _APPLYING_AFTER = _AFTER.where(APPLYING)
@@ -120,6 +121,10 @@ class SqlTasks(Store):
 
     def live_on(self, asset_ids: Collection[int]) -> list[Task]:
         return sorted(load(self.rows_for(_LIVE_ON, list(asset_ids))), key=lambda task: task.id)
+
+    def live_answers(self, asset_ids: Collection[int], need: Need) -> list[Task]:
+        rows, quoted = self.rows_for(_ANSWERS_ON, list(asset_ids)), to_json(need.fingerprint)
+        return load(sorted(row[:-1] for row in rows if quoted in row.fills))
 
     def live_dependencies(self) -> list[OpenTask]:
         found = load(self.run(_DEPENDENCIES, {"pattern": f"{DEPENDENCY}%"}))

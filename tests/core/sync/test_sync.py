@@ -90,9 +90,9 @@ def batches(monkeypatch):
     """The number of records in each transaction that stores some."""
     sizes, store = [], run.store_scan
 
-    def counting(cx, source, records):
+    def counting(cx, source, records, *more):
         sizes.append(len(records))
-        return store(cx, source, records)
+        return store(cx, source, records, *more)
 
     monkeypatch.setattr(run, "store_scan", counting)
     return sizes
@@ -149,6 +149,20 @@ async def test_an_asset_with_tasks_that_a_scan_skipped_keeps_them(shop):
         ScanPage(records=tuple(Record(f"ref:{d['name']}", d) for d in CATALOG[1:]), complete=True),
     )
     assert ((await shop.sync()).gone, (await shop.task(task.id)).status) == (0, "open")
+
+
+@on_both_databases
+async def test_a_scan_does_not_undo_what_a_webhook_has_brought_since(shop, clock):
+    async def scan(since):
+        listed = tuple(Record(ref, document) for ref, document in shop.source.documents.items())
+        clock.advance(seconds=1)
+        shop.source.edit(ORDERS, description="Newer.")
+        await shop.refresh(ORDERS)
+        yield ScanPage(records=listed, complete=True)
+
+    shop.source.scan = scan
+    assert (await shop.sync(full=True)).changed == 0
+    assert (await shop.document(ORDERS))["description"] == "Newer."
 
 
 async def test_an_asset_that_a_webhook_brings_during_a_scan_stays(shop):
