@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
 from contextlib import aclosing
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from more_itertools import constrained_batches, sliced
 from msgspec import Struct
@@ -41,10 +41,8 @@ OnProgress = Callable[[int, int | None], None]
 """Called with how many assets have been read, and how many there will be if that is known."""
 
 BATCH = 200
-_MAX_WEIGHT = 20_000
-"""Of the records that one transaction stores. A commit is costly, but someone's click may wait for it."""
-_MAX_WAIT = timedelta(seconds=0.5)
-"""A slow source's page waits no longer for others to join it."""
+_MAX_COLUMNS = 20_000
+"""In one transaction. Larger batches make a sync a little quicker, and clicks wait too long for them."""
 
 
 class SyncReport(Struct):
@@ -113,17 +111,19 @@ class SyncRun:
         teams: list[Team] = []
         domains: list[Domain] = []
         deleted: set[str] = set()
-        last, holdback = ScanPage(), Holdback(runner, name, believe=prune)
-        async with aclosing(paging.read_ahead(self._pages(since, progress))) as groups:
-            async for pages in groups:
-                for page in pages:
-                    last = page
-                    labels |= dict.fromkeys(page.labels)
-                    teams += page.teams
-                    domains += page.domains
-                    deleted.update(page.gone)
-                for batch in _batches(record for page in pages for record in page.records):
+        last, total, holdback = ScanPage(), None, Holdback(runner, name, believe=prune)
+        async with aclosing(paging.read_ahead(_pages(self.source, since))) as pages:
+            async for page in pages:
+                last, total = page, page.total or total
+                labels |= dict.fromkeys(page.labels)
+                teams += page.teams
+                domains += page.domains
+                deleted.update(page.gone)
+                for batch in _batches(page.records):
                     await self.receive(self.sieve.passing(batch), holdback)
+                    self.report.read += len(batch)
+                    if progress:
+                        progress(self.report.read, total)
         await self.fold_shards(holdback, complete=last.complete)
         self.report.full, self.report.excluded = last.complete, self.sieve.excluded
         known -= self._left_out
@@ -159,27 +159,6 @@ class SyncRun:
         await self.conclude()
         await self._retire(missing | dropped)
         return last.cursor
-
-    async def _pages(self, since: str | None, progress: OnProgress | None) -> AsyncIterator[list[ScanPage]]:
-        """Yield the scan's pages, in groups that are worth a transaction."""
-        pages, total = aiter(self.source.scan(since)), None
-        group: list[ScanPage] = []
-        weight, began = 0, self.runner.clock()
-        try:
-            while (page := await call_source(self.source, anext(pages, None))) is not None:
-                group.append(page)
-                self.report.read += len(page.records)
-                total = page.total or total
-                if progress and page.records:
-                    progress(self.report.read, total)
-                weight += sum(map(_weight, page.records))
-                if weight >= _MAX_WEIGHT // 2 or self.runner.clock() - began >= _MAX_WAIT:
-                    yield group
-                    group, weight, began = [], 0, self.runner.clock()
-        except SourceError:
-            yield group  # What was read before the fault is still stored.
-            raise
-        yield group
 
     async def receive(self, records: Sequence[Record], holdback: Holdback | None = None) -> None:
         """Store the records of known assets, and keep the new ones for `admit`.
@@ -331,13 +310,17 @@ class SyncRun:
         return known
 
 
+async def _pages(source: Source, since: str | None) -> AsyncIterator[ScanPage]:
+    """Yield a scan's pages, each fetched through `call_source`."""
+    pages = aiter(source.scan(since))
+    while (page := await call_source(source, anext(pages, None))) is not None:
+        yield page
+
+
 def _batches(records: Iterable[Record]) -> Iterator[Sequence[Record]]:
-    return constrained_batches(records, _MAX_WEIGHT, get_len=_weight, strict=False)
-
-
-def _weight(record: Record) -> int:
-    """Return about what storing a record costs, counted in columns."""
-    return 10 + len(record.document.get(COLUMNS, ()))
+    return constrained_batches(
+        records, _MAX_COLUMNS, BATCH, get_len=lambda r: len(r.document.get(COLUMNS, ())), strict=False
+    )
 
 
 def learn_groups(cx: Context, source: str, teams: Sequence[Team], domains: Sequence[Domain]) -> None:

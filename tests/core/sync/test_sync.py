@@ -98,12 +98,13 @@ def batches(monkeypatch):
     return sizes
 
 
-@pytest.mark.parametrize(("tables", "columns", "expected"), [(650, 10, [500, 150]), (50, 990, [20, 20, 10])])
-async def test_small_pages_share_a_transaction_and_wide_ones_are_split(
+@pytest.mark.parametrize(("tables", "columns", "expected"), [(250, 10, [200, 50]), (50, 990, [20, 20, 10])])
+async def test_a_long_or_wide_page_is_stored_in_several_transactions(
     connect, batches, tables, columns, expected
 ):
     held = {f"c{number}": {} for number in range(columns)}
     shop = await connect(*(table(f"t{number}") | {"columns": held} for number in range(tables)))
+    shop.source.page_size = tables
     await shop.sync()
     assert batches == expected
 
@@ -113,16 +114,6 @@ async def test_wide_tables_are_split_in_a_later_sync_too(shop, batches):
     shop.source.documents |= {f"new:{n}": table(f"t{n}") | {"columns": held} for n in range(30)}
     await shop.sync()
     assert batches == [20, 10]
-
-
-async def test_the_pages_of_a_slow_source_are_stored_as_they_come(connect, batches, clock):
-    async def slowly():
-        clock.advance(seconds=1)
-
-    shop = await connect(*(table(f"t{number}") for number in range(250)))
-    shop.source.hooks["page"] = slowly
-    await shop.sync()
-    assert batches == [100, 100, 50]
 
 
 async def test_an_incremental_scan_can_name_what_is_gone(shop):
