@@ -63,7 +63,7 @@ def with_fields_of(
 
     document = completed(old, new)
     if on_columns and COLUMNS in new:
-        columns = _by_folded_name(old)
+        columns = columns_by_folded_name(old)
         document[COLUMNS] = {
             name: completed(columns.get(name.casefold(), {}), column) for name, column in new[COLUMNS].items()
         }
@@ -80,7 +80,7 @@ def with_blanks_filled(old: Document, new: Document) -> Document:
             if _size(value) > _size(after.get(field))
         }
 
-    document, columns = filled(old, new), _by_folded_name(old)
+    document, columns = filled(old, new), columns_by_folded_name(old)
     if COLUMNS in document:
         spelt = {name.casefold(): name for name in new.get(COLUMNS, ())}
         document[COLUMNS] = {
@@ -115,13 +115,13 @@ def _changed_holders(old: Document, new: Document) -> Iterator[tuple[Document, D
     """The asset, and each column that both documents have and that differs."""
     yield old, new
     if COLUMNS in new and (columns := old.get(COLUMNS, {})) != new[COLUMNS]:
-        now = _by_folded_name(new)
+        now = columns_by_folded_name(new)
         for name, before in columns.items():
             if (after := now.get(name.casefold(), before)) != before:
                 yield before, after
 
 
-def _by_folded_name(document: Document) -> dict[str, Document]:
+def columns_by_folded_name(document: Document) -> dict[str, Document]:
     return {name.casefold(): column for name, column in document.get(COLUMNS, {}).items()}
 
 

@@ -42,7 +42,7 @@ OnProgress = Callable[[int, int | None], None]
 
 BATCH = 200
 _MAX_COLUMNS = 20_000
-"""In one transaction. Larger batches make a sync a little quicker, and clicks wait too long for them."""
+"""In one transaction, since someone's click may have to wait for it."""
 
 
 class SyncReport(Struct):

@@ -93,7 +93,7 @@ def _ids_hold(before: Mapping[str, Outline], now: Contents, changed: Iterable[st
 
 def _with_last_readable(org: Org, old: Document, new: Document, key: str, now: Contents) -> Document:
     """Keep the earlier value wherever all that the file now gives means nothing to us."""
-    had = {name.casefold(): held for name, held in old.get(COLUMNS, {}).items()}
+    had = shrinkage.columns_by_folded_name(old)
     columns = dict(new.get(COLUMNS, {}))
     new = new | {COLUMNS: columns} if columns else dict(new)
     for column, field in now.unreadable.get(key, ()):

@@ -66,7 +66,7 @@ _ALL = select(_c.id, _c.body).order_by(_c.id)
 _ONE = _ALL.where(_c.id == bindparam("id"))
 _GET = {False: _ONE, True: _ONE.with_for_update()}
 _UNCLOSED = _ALL.where(_c.state != CampaignState.CLOSED.value)
-_RUNNING = select(_c.id).where(_c.state == CampaignState.RUNNING.value)
+RUNNING_IDS = select(_c.id).where(_c.state == CampaignState.RUNNING.value)
 _ADD = NumberedInsert(campaigns)
 _SET = update(campaigns).where(_c.id == bindparam("campaign"))
 _HOLDS = select(_h.campaign_id, _h.asset_id, _h.task_id, _h.team).where(_h.asset_id.in_(_VALUES))
@@ -205,7 +205,7 @@ class SqlCampaigns(Store):
         return load(self.run(_DISMISSED, {"id": campaign_id, "limit": limit}))
 
     def open_tasks(self, handle: str, today: date) -> list[OpenTaskRow]:
-        running = [DEPARTURES, *self.run(_RUNNING).scalars()]
+        running = [DEPARTURES, *self.run(RUNNING_IDS).scalars()]
         found = self.run(_ASKS, {"person": handle, "today": today.isoformat(), "values": running}).one()
         columns = (msgspec.json.decode(each or "[]") for each in found)
         rows = sorted(map(OpenTaskRow, *columns), key=attrgetter("task_id"))

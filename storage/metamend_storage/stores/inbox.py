@@ -22,12 +22,12 @@ from sqlalchemy import (
     select,
 )
 
-from metamend_core.campaigns.model import DEPARTURES, CampaignState
+from metamend_core.campaigns.model import DEPARTURES
 from metamend_core.model.events import EventType
 from metamend_core.model.tasks import OpenTask, Task
 from metamend_core.ports.inbox import RESTING, HomeState, InboxFilter, InboxScope
 from metamend_storage.db.sql import MAX_ID, Key, Store, metadata, shown, to_json, upsert
-from metamend_storage.stores.campaigns import campaigns, holds
+from metamend_storage.stores.campaigns import RUNNING_IDS, holds
 from metamend_storage.stores.events import events
 from metamend_storage.stores.tasks import inbox, tasks
 
@@ -49,15 +49,14 @@ Index("ix_tasks_proposed_live", _t.proposer, _t.id, sqlite_where=_STILL_OPEN, po
 # A literal, not a parameter: a planner uses a partial index only if it sees the value.
 _JOINED = events.c.what == literal_column(f"'{EventType.JOINED.value}'")
 Index("ix_events_joined", events.c.actor, events.c.task_id, sqlite_where=_JOINED, postgresql_where=_JOINED)
-_RUNNING = select(campaigns.c.id).where(campaigns.c.state == CampaignState.RUNNING.value)
 _HELD = exists().where(
     holds.c.asset_id == _i.asset_id,
     holds.c.task_id == _i.task_id,
-    (holds.c.campaign_id == DEPARTURES) | (holds.c.campaign_id + 0).in_(_RUNNING),
+    (holds.c.campaign_id == DEPARTURES) | (holds.c.campaign_id + 0).in_(RUNNING_IDS),
 )
 # Whether an inbox row is neither snoozed, nor wanted only by campaigns that are not running.
 _AWAKE = (_i.snoozed_until.is_(None) | (_i.snoozed_until <= bindparam("today"))) & (
-    _i.campaign_only.is_not(True) | _i.campaign_id.in_(_RUNNING) | _HELD
+    _i.campaign_only.is_not(True) | _i.campaign_id.in_(RUNNING_IDS) | _HELD
 )
 _IN_CAMPAIGN = (
     select(_i.task_id)
